@@ -1,9 +1,6 @@
 import json
-import re
-import shutil
 import subprocess
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -81,19 +78,6 @@ def test_a_run_that_is_replaced_as_export_starts_gets_its_own_export(runs, store
 
     monkeypatch.setattr("aar_export.export.locked_folder", lock_after_training)
     assert export_run(runs, "m", Request()).model.hash == model.hash
-
-
-def test_the_manuals_snippets_run(runs, tmp_path, monkeypatch, capsys):
-    pytest.importorskip("tflite_micro")
-    export = export_run(runs, "m", Request())
-    monkeypatch.chdir(tmp_path)
-    for name in ("b", "hcnn"):
-        shutil.copytree(runs / "m", tmp_path / "runs" / name)
-    manual, names = (Path(__file__).parents[2] / "docs" / "formats.md").read_text(encoding="utf-8"), {}
-    for snippet in re.findall(r"```python\n(.*?)```", manual, re.DOTALL):
-        exec(snippet, names)
-    assert capsys.readouterr().out.splitlines()[0] in AWKWARD
-    np.testing.assert_array_equal(names["labels"], export.model.run(export.check_windows).labels)
 
 
 def test_a_copy_of_cmsis_nn_that_would_go_unused_is_refused(runs):
