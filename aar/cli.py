@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from aar.command import RUNS, AsJson, Command, Runs, report
 from aar.errors import DataError
+from aar.io.command import RUNS, AsJson, Command, Runs, report
 
 app = Command("Look at, describe, convert, simulate and download recordings.")
 
@@ -26,7 +26,7 @@ def inspect(
     as_json: AsJson = False,
 ) -> None:
     """Show the animals, rate and labels, and all that is dropped and why."""
-    from aar.survey import survey
+    from aar.curation.survey import survey
     from aar.windows import Windowing
 
     windowing = Windowing(window, rate, overlap=overlap)
@@ -38,7 +38,7 @@ def inspect(
         found = survey(data, windowing)
         report(found.as_json(), as_json, *found.shown())
         return
-    from aar.plot import Plot
+    from aar.curation.plot import Plot
 
     drawing = Plot(picture := picture or runs / "inspect.png")
     found = survey(data, windowing, drawing.add)
@@ -53,7 +53,7 @@ def init(
     as_json: AsJson = False,
 ) -> None:
     """Draft a commented dataset.toml for a folder."""
-    from aar.draft import write_draft
+    from aar.curation.draft import write_draft
 
     path = write_draft(folder)
     report(
@@ -70,7 +70,7 @@ def convert(
     as_json: AsJson = False,
 ) -> None:
     """Write the recordings as one tidy table, in g and degrees a second."""
-    from aar.tidy import write_tidy
+    from aar.curation.tidy import write_tidy
 
     if table.exists() and not force:
         raise DataError(f"{table} exists. Choose another name, or replace it with --force.")
@@ -89,7 +89,7 @@ def simulate(
     as_json: AsJson = False,
 ) -> None:
     """Write a synthetic goat herd as a tidy table."""
-    from aar.simulate import simulate_herd
+    from aar.curation.simulate import simulate_herd
 
     simulate_herd(table, animals, minutes, seed)
     result = {"path": str(table), "animals": animals, "minutes": minutes, "synthetic": True}
@@ -105,7 +105,7 @@ def fetch(
     as_json: AsJson = False,
 ) -> None:
     """Download a public set at its pinned version, and check it."""
-    from aar import fetch as public
+    from aar.curation import fetch as public
 
     if name not in public.PUBLIC_SETS:
         raise DataError(f"There is no public set {name!r}. Choose from {', '.join(public.PUBLIC_SETS)}.")

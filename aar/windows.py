@@ -8,8 +8,8 @@ from aar.arrays import Array
 from aar.errors import DataError
 from aar.sensor import ACCELEROMETER, GYROSCOPE, WindowShape
 
-MOST_STEPS = 65_535
-MOST_OVERLAP = 0.95
+MAX_STEPS = 65_535
+MAX_OVERLAP = 0.95
 HIGHEST_RATE_HZ = 10_000
 
 
@@ -26,12 +26,12 @@ class Windowing:
     balance: bool | None = None  # train on as many windows of each class; see `Windows.to_train_on`
 
     def __post_init__(self) -> None:
-        if not 0 < self.seconds <= MOST_STEPS:
-            raise DataError(f"A window must last more than 0 and at most {MOST_STEPS:,} seconds, not {self.seconds:g}.")
+        if not 0 < self.seconds <= MAX_STEPS:
+            raise DataError(f"A window must last more than 0 and at most {MAX_STEPS:,} seconds, not {self.seconds:g}.")
         if self.rate_hz is not None and not 0 < self.rate_hz <= HIGHEST_RATE_HZ:
             raise DataError(f"The rate must be above 0 and at most {HIGHEST_RATE_HZ:,} Hz, not {self.rate_hz:g}.")
-        if not 0 <= self.overlap <= MOST_OVERLAP:
-            raise DataError(f"Overlap is a share of the window from 0 to {MOST_OVERLAP}, not {self.overlap:g}.")
+        if not 0 <= self.overlap <= MAX_OVERLAP:
+            raise DataError(f"Overlap is a share of the window from 0 to {MAX_OVERLAP}, not {self.overlap:g}.")
         if self.shortest_bout is not None and not self.shortest_bout >= 0:
             raise DataError(f"The shortest bout must be 0 seconds or more, not {self.shortest_bout:g}.")
         known = ACCELEROMETER + GYROSCOPE
@@ -42,10 +42,10 @@ class Windowing:
         """The windows that these rules give for such recordings."""
         rate_hz = float(self.rate_hz or recorded_hz)
         steps = round(self.seconds * rate_hz)
-        if not 2 <= steps <= MOST_STEPS:
+        if not 2 <= steps <= MAX_STEPS:
             raise DataError(
                 f"A window of {self.seconds:g} s at {rate_hz:g} Hz has {steps:,} samples; "
-                f"it must have 2 to {MOST_STEPS:,}. Change the window or the rate."
+                f"it must have 2 to {MAX_STEPS:,}. Change the window or the rate."
             )
         return WindowShape(rate_hz, steps, tuple(self.channels or recorded_channels))
 

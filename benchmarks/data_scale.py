@@ -18,10 +18,10 @@ from typing import Any
 
 import polars as pl
 
-from aar.simulate import simulate_herd
+from aar.curation.simulate import simulate_herd
 
 SECONDS_FOR_A_DAY = 3.0
-MOST_MEGABYTES = 1500
+MAX_MEGABYTES = 1500
 
 # Each case has a process of its own, so that its peak memory is its own and its time includes the imports.
 LOAD = """
@@ -121,7 +121,7 @@ def run(days: int, scratch: Path) -> bool:
     measure_training("An epoch of the `collar` model on one animal-day", scratch / "day.csv", cache)
     training = measure_training(f"The same on {days} animal-days", scratch / "days.csv", cache)
     linear = all(cpu < 1.25 * days * one for cpu, _ in many)
-    return one < SECONDS_FOR_A_DAY and linear and max(training, *(peak for _, peak in many)) < MOST_MEGABYTES
+    return one < SECONDS_FOR_A_DAY and linear and max(training, *(peak for _, peak in many)) < MAX_MEGABYTES
 
 
 if __name__ == "__main__":

@@ -10,11 +10,11 @@ import polars as pl
 from commands import wait_for
 from costs import table
 
+from aar.curation.draft import write_draft
+from aar.curation.simulate import simulate_herd
+from aar.curation.survey import survey
+from aar.curation.tidy import write_tidy
 from aar.dataset import load_windows
-from aar.draft import write_draft
-from aar.simulate import simulate_herd
-from aar.survey import survey
-from aar.tidy import write_tidy
 from aar.windows import Windowing
 from aar_export.export import Request, export_run
 from aar_export.stored import open_export

@@ -15,9 +15,9 @@ from pathlib import Path
 
 import numpy as np
 
+from aar.curation.simulate import simulate_herd
 from aar.dataset import load_windows
-from aar.files import atomic_file
-from aar.simulate import simulate_herd
+from aar.io.files import atomic_file
 from aar.windows import Windowing
 from aar_train.display import progress_bar
 from aar_train.extractor import Extractor
@@ -82,12 +82,12 @@ def score_cells(windows, folds, name, keys=("macro_f1", "macro_f1_int8")):
 def float_head_gain(windows, shared, own):
     """What B's float head gains over the shared one: a 95% interval, from resampling the test animals."""
     indices = np.concatenate([fold.indices for fold in shared])
-    said = [np.concatenate([fold.float_labels for fold in folds]) for folds in (shared, own)]
+    predicted = [np.concatenate([fold.float_labels for fold in folds]) for folds in (shared, own)]
     animals = [np.flatnonzero(windows.animal[indices] == i) for i in range(len(windows.animals))]
     gains = []
     for drawn in np.random.default_rng(0).integers(len(animals), size=(RESAMPLES, len(animals))):
         rows = np.concatenate([animals[i] for i in drawn])
-        before, after = (score(windows, [Predictions(indices[rows], x[rows], x[rows])])["macro_f1"] for x in said)
+        before, after = (score(windows, [Predictions(indices[rows], x[rows], x[rows])])["macro_f1"] for x in predicted)
         gains.append(after - before)
     return "{:+.3f} to {:+.3f}".format(*np.percentile(gains, [2.5, 97.5]))
 

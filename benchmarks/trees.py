@@ -27,7 +27,7 @@ from aar_host.bench import answers
 from aar_host.cycles.trace import Tracer
 from aar_train.heads.fit import HeadKind, fit_head
 from aar_train.heads.forest import grow_forest
-from aar_train.heads.task import Examples, Task
+from aar_train.heads.task import Examples, HeadTask
 
 with np.errstate():  # importing emlearn makes NumPy raise on every floating-point event
     import emlearn
@@ -93,7 +93,7 @@ class Problem:
 
     def measure_emlearn(self, name: str, trees: Trees) -> Iterator[Row]:
         """The same forest, reading the window's int16 values, with emlearn's default of one vote a tree."""
-        forest = grow_forest(Task(self.train, self.no_validation, len(CLASSES), multi_label=False, seed=42))
+        forest = grow_forest(HeadTask(self.train, self.no_validation, len(CLASSES), multi_label=False, seed=42))
         headers = {path.name: path.read_bytes() for path in Path(emlearn.includedir).glob("*.h")}
         for method in ("loadable", "inline"):
             code = emlearn.convert(forest, method=method).save(name="forest") + _EMLEARN_MAIN

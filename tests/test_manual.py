@@ -11,8 +11,8 @@ import lightgbm
 import numpy as np
 import pytest
 
+from aar.curation.simulate import simulate_herd
 from aar.dataset import load_windows
-from aar.simulate import simulate_herd
 from aar.windows import Windowing
 from aar_deploy.request import Request as DeployRequest
 from aar_export.export import Request, export_run

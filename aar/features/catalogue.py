@@ -10,7 +10,7 @@ import numpy as np
 from aar.arrays import Array
 from aar.errors import ModelError
 from aar.features import libraries
-from aar.features.series import Pair, Series
+from aar.features.series import ChannelPair, Series
 from aar.features.signals import SIGNALS, check_signals, derive
 from aar.features.statistics import STATISTICS, Statistic
 from aar.sensor import WindowShape
@@ -62,7 +62,7 @@ def parse(name: str, shape: WindowShape) -> Feature | LibraryFeature:
     return Feature(signals, statistic, arguments)
 
 
-class Extractor:
+class FeatureCalculator:
     """Computes a list of features. A statistic is computed once, for all the signals together."""
 
     def __init__(self, shape: WindowShape, names: Sequence[str]) -> None:
@@ -99,7 +99,7 @@ class Extractor:
                 yield list(rows), statistic.compute(stack, *arguments).reshape(-1, len(windows))[list(rows.values())]
         channels = {name: Series(windows[:, :, i], self.shape) for i, name in enumerate(self.shape.channels)}
         for index, feature in self._pairs.items():
-            yield [index], feature.statistic.compute(Pair(*(channels[name] for name in feature.signals)))
+            yield [index], feature.statistic.compute(ChannelPair(*(channels[name] for name in feature.signals)))
         for (library, signal), columns in self._columns.items():
             series = derive(windows, self.shape, signal) / SIGNALS[signal].counts_per_unit
             yield list(columns), libraries.compute(library, series, self.shape.rate_hz, list(columns.values())).T

@@ -17,7 +17,7 @@ _SIN_60, _COS_72, _SIN_72, _COS_144, _SIN_144 = np.array(
 
 
 @dataclass(frozen=True)
-class Plan:
+class FftPlan:
     """A real DFT of 2 * `bins` points, as a complex one of `bins` points and a pass that untangles it."""
 
     bins: int
@@ -35,14 +35,14 @@ class Plan:
 
 
 @cache
-def plan(steps: int) -> Plan:
+def plan(steps: int) -> FftPlan:
     """For `steps` samples padded with zeros to the next even length that has no prime factor above 5."""
     bins, radices = next((bins, found) for bins in count((steps + 1) // 2) if (found := _radices(bins)))
     twiddles, span = [], 1
     for radix in radices:
         twiddles.append(_roots(np.outer(np.arange(span), np.arange(1, radix)) / (span * radix)))
         span *= radix
-    return Plan(bins, radices, tuple(twiddles), _roots(np.arange(1, bins // 2 + 1) / (2 * bins)))
+    return FftPlan(bins, radices, tuple(twiddles), _roots(np.arange(1, bins // 2 + 1) / (2 * bins)))
 
 
 def magnitudes(centred: Array) -> Array:
@@ -76,7 +76,7 @@ def _roots(turns: Array) -> Array:
     return np.stack([np.cos(2 * np.pi * turns), -np.sin(2 * np.pi * turns)]).astype(np.float32)
 
 
-def _transform(z: Array, fft: Plan, passes: int) -> Array:
+def _transform(z: Array, fft: FftPlan, passes: int) -> Array:
     """Decimation in time of [2, length, n]."""
     if not passes:
         return z

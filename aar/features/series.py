@@ -112,7 +112,7 @@ class Series:
 
 
 @dataclass(frozen=True)
-class Pair:
+class ChannelPair:
     """Two channels of the same windows."""
 
     first: Series

@@ -14,7 +14,7 @@ LOWER_RATES_HZ = (50.0, 25.0, 12.5, 5.0)
 
 _LIKELIEST_RATE_HZ = 20  # holds the chewing and the gaits of livestock, with their first overtones
 _WORTHWHILE_SHARE = 0.75  # of the recorded rate
-_FEWEST_STEPS = 10
+_MIN_STEPS = 10
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,5 @@ def _ordered(models: list[str], shape: WindowShape) -> list[Candidate]:
 
 
 def _rates(shape: WindowShape) -> list[float]:
-    lower = [
-        rate for rate in LOWER_RATES_HZ if _FEWEST_STEPS / shape.seconds <= rate <= _WORTHWHILE_SHARE * shape.rate_hz
-    ]
+    lower = [rate for rate in LOWER_RATES_HZ if _MIN_STEPS / shape.seconds <= rate <= _WORTHWHILE_SHARE * shape.rate_hz]
     return sorted([shape.rate_hz, *lower], key=lambda rate: abs(math.log(rate / _LIKELIEST_RATE_HZ)))

@@ -8,7 +8,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from aar_deploy.results import Entry
+from aar_deploy.results import CandidateResult
 
 # Colour, size and meaning.
 _STYLES = {
@@ -22,10 +22,10 @@ _LINES = 16  # of names that fit above one another
 class _Mark(NamedTuple):
     score: float
     days: float
-    entry: Entry
+    entry: CandidateResult
 
 
-def accuracy_against_life(entries: Sequence[Entry]) -> str:
+def accuracy_against_life(entries: Sequence[CandidateResult]) -> str:
     """Of the candidates that were scored."""
     marks = [_Mark(entry.macro_f1_int8 or 0, entry.cost.battery.days, entry) for entry in entries if entry.cost]
     marks.sort(key=lambda mark: -mark.score)

@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from rich.console import RenderableType
 
-from aar.command import RUNS, AsJson, Command, Runs, progress, report
+from aar.io.command import RUNS, AsJson, Command, Runs, new_table, progress, report
 from aar_export.cli import size
 from aar_firmware.cli import BoardName
-from aar_firmware.tables import new_table
 from aar_train.settings import Settings
 
 if TYPE_CHECKING:

@@ -9,16 +9,16 @@ from pathlib import Path
 
 import joblib
 
-from aar.boards import find_board
 from aar.dataset import load_windows
 from aar.errors import StoreError
-from aar.files import atomic_file, checksum, locked_folder
+from aar.hardware.boards import find_board
+from aar.io.files import atomic_file, checksum, locked_folder
 from aar.windows import Windows
 from aar_deploy import provenance
 from aar_deploy.candidates import Candidate, list_candidates
 from aar_deploy.report import write_report
 from aar_deploy.request import Request
-from aar_deploy.results import Accuracy, Data, Deployment, Entry
+from aar_deploy.results import Accuracy, CandidateResult, Data, Deployment
 from aar_deploy.search import Outcomes, run_search, trials_of
 from aar_deploy.selection import select
 from aar_deploy.shipping import ship
@@ -97,7 +97,7 @@ def _deploy(
     shipped = ship(runs, name, request, search.budget(chosen))
     return Deployment(
         model=name,
-        choice=Entry.of(chosen, outcomes, selection),
+        choice=CandidateResult.of(chosen, outcomes, selection),
         macro_f1_int8=None if validation.scheme == "same-animal" else accuracy.int8.macro_f1,
         synthetic=windows.synthetic,
         notes=[
@@ -108,7 +108,7 @@ def _deploy(
         ],
         data=Data.of(str(request.data), windows),
         accuracy=accuracy,
-        candidates=[Entry.of(candidate, outcomes, selection) for candidate in candidates],
+        candidates=[CandidateResult.of(candidate, outcomes, selection) for candidate in candidates],
         budget=request.limits(shipped.export.model.shape),
         agreement=shipped.export.manifest.agreement,
         bench=shipped.bench,

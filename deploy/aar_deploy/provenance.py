@@ -6,9 +6,9 @@ from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
-from aar.audit import listed
-from aar.boards import find_board
-from aar.command import RUNS
+from aar.dataset.audit import listed
+from aar.hardware.boards import find_board
+from aar.io.command import RUNS
 from aar_deploy.candidates import Candidate
 from aar_deploy.request import command_line, window_options
 from aar_deploy.results import Accuracy, Built

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import jinja2
 
-from aar.boards import find_board
-from aar.files import atomic_file
+from aar.hardware.boards import find_board
+from aar.io.files import atomic_file
 from aar_deploy import selection
 from aar_deploy.chart import accuracy_against_life
 from aar_deploy.results import Deployment

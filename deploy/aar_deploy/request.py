@@ -4,11 +4,11 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from aar.boards import find_board
 from aar.errors import AarError
 from aar.graph import build
 from aar.graph.core import Graph
 from aar.graph.model import Model
+from aar.hardware.boards import find_board
 from aar.sensor import WindowShape
 from aar.windows import Windowing
 from aar_export.fitting import Budget

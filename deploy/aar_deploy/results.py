@@ -11,7 +11,7 @@ from aar_deploy import tally
 from aar_deploy.candidates import Candidate
 from aar_deploy.search import Outcomes
 from aar_deploy.selection import Selection
-from aar_deploy.trial import Cost, Trial
+from aar_deploy.trial import CandidateCost, CandidateTrial
 from aar_deploy.validation import Validation
 from aar_export.fitting import Budget
 from aar_host.results import BenchResult
@@ -43,7 +43,7 @@ class Data(BaseModel):
         )
 
 
-class Entry(BaseModel):
+class CandidateResult(BaseModel):
     """A candidate. Its own score took part in the choice, so the chosen one's is likely to be too high."""
 
     name: str
@@ -52,13 +52,13 @@ class Entry(BaseModel):
     channels: tuple[str, ...]
     status: Literal["chosen", "tied", "less accurate", "left out", "not reached"]
     macro_f1_int8: float | None = None
-    cost: Cost | None = None
+    cost: CandidateCost | None = None
     reason: str | None = None  # why it was left out
 
     @classmethod
-    def of(cls, candidate: Candidate, outcomes: Outcomes, selection: Selection) -> "Entry":
+    def of(cls, candidate: Candidate, outcomes: Outcomes, selection: Selection) -> "CandidateResult":
         facts = {"name": candidate.name, **vars(candidate)}
-        if not isinstance(outcome := outcomes.get(candidate), Trial):
+        if not isinstance(outcome := outcomes.get(candidate), CandidateTrial):
             return cls(**facts, status="left out" if outcome else "not reached", reason=outcome)
         tied = any(outcome is trial for trial in selection.tied)
         return cls(
@@ -131,13 +131,13 @@ class Deployment(BaseModel):
 
     format: int = 1
     model: str  # the run's name
-    choice: Entry
+    choice: CandidateResult
     macro_f1_int8: float | None  # on new animals; None if there is only one
     synthetic: bool
     notes: list[str]
     data: Data
     accuracy: Accuracy
-    candidates: list[Entry]
+    candidates: list[CandidateResult]
     budget: Budget
     agreement: dict[str, float | None]
     bench: BenchResult

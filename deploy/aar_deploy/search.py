@@ -11,11 +11,11 @@ from joblib.externals.loky import ProcessPoolExecutor
 
 from aar.errors import ModelError, ToolError
 from aar_deploy.candidates import Candidate
-from aar_deploy.trial import Search, Trial, run_trial
+from aar_deploy.trial import CandidateTrial, Search, run_trial
 
-Outcomes = dict[Candidate, Trial | str]
+Outcomes = dict[Candidate, CandidateTrial | str]
 
-_MOST_PROCESSES = 8  # each holds torch
+_MAX_PROCESSES = 8  # each holds torch
 _FINISHING_SECONDS = 20  # to export, build, verify and report
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
@@ -26,10 +26,10 @@ def run_search(search: Search, candidates: Sequence[Candidate], started: float, 
     `started` is when the time allowed began, by `time.monotonic`.
     """
     chooses = search.validation.scheme == "nested"
-    processes = min(joblib.cpu_count(), _MOST_PROCESSES, len(candidates)) if chooses else 1
+    processes = min(joblib.cpu_count(), _MAX_PROCESSES, len(candidates)) if chooses else 1
     waiting, outcomes = list(candidates), Outcomes()
     pool = ProcessPoolExecutor(processes, initializer=_end_with, initargs=(os.getpid(),), env=_ONE_THREAD)
-    running: dict[Future[Trial | str], Candidate] = {}
+    running: dict[Future[CandidateTrial | str], Candidate] = {}
     try:
         while (chooses or not trials_of(outcomes)) and (waiting or running):
             left = started + _searching_seconds(search, outcomes) - time.monotonic()
@@ -52,8 +52,8 @@ def run_search(search: Search, candidates: Sequence[Candidate], started: float, 
     return {candidate: outcomes[candidate] for candidate in candidates if candidate in outcomes}
 
 
-def trials_of(outcomes: Outcomes) -> list[Trial]:
-    return [outcome for outcome in outcomes.values() if isinstance(outcome, Trial)]
+def trials_of(outcomes: Outcomes) -> list[CandidateTrial]:
+    return [outcome for outcome in outcomes.values() if isinstance(outcome, CandidateTrial)]
 
 
 def _end_with(parent: int) -> None:
@@ -74,7 +74,7 @@ def _searching_seconds(search: Search, outcomes: Outcomes) -> float:
     return max(allowed / 2, allowed - _FINISHING_SECONDS - refit)
 
 
-def _in_a_line(outcome: Trial | str) -> str:
+def _in_a_line(outcome: CandidateTrial | str) -> str:
     if isinstance(outcome, str):
         return f"left out: {outcome}"
     return f"macro F1 {outcome.held_out.macro_f1:.3f}, an estimated {outcome.cost.battery.days:,.0f} days"

@@ -8,7 +8,7 @@ from operator import add
 import numpy as np
 
 from aar_deploy.tally import Tally, uncertainty
-from aar_deploy.trial import Trial
+from aar_deploy.trial import CandidateTrial
 from aar_deploy.validation import Validation
 
 CONFIDENCE = 0.95
@@ -18,14 +18,14 @@ NEGLIGIBLE_GAP, DECISIVE_GAP = 0.005, 0.02
 
 @dataclass(frozen=True)
 class Selection:
-    chosen: Trial
-    tied: list[Trial]  # with the most accurate, which is among them
-    for_groups: list[Trial]  # what the rule chose without each group
+    chosen: CandidateTrial
+    tied: list[CandidateTrial]  # with the most accurate, which is among them
+    for_groups: list[CandidateTrial]  # what the rule chose without each group
     held_out: Tally  # of each group under that choice
     held_out_float: Tally
 
 
-def select(trials: Sequence[Trial], validation: Validation, animals: Sequence[str]) -> Selection:
+def select(trials: Sequence[CandidateTrial], validation: Validation, animals: Sequence[str]) -> Selection:
     tied = _tied(trials, [trial.held_out for trial in trials])
     chosen = _longest_lived(tied)
     if validation.scheme != "nested":
@@ -41,7 +41,7 @@ def select(trials: Sequence[Trial], validation: Validation, animals: Sequence[st
     return Selection(chosen, tied, for_groups, held_out, held_out_float)
 
 
-def _tied(trials: Sequence[Trial], tallies: Sequence[Tally]) -> list[Trial]:
+def _tied(trials: Sequence[CandidateTrial], tallies: Sequence[Tally]) -> list[CandidateTrial]:
     """Those that the animals cannot tell from the best. Each animal is compared with itself."""
     best = max(tallies, key=lambda tally: tally.macro_f1)
 
@@ -53,5 +53,5 @@ def _tied(trials: Sequence[Trial], tallies: Sequence[Tally]) -> list[Trial]:
     return [trial for trial, tally in zip(trials, tallies, strict=True) if ties(tally)]
 
 
-def _longest_lived(trials: Sequence[Trial]) -> Trial:
+def _longest_lived(trials: Sequence[CandidateTrial]) -> CandidateTrial:
     return max(trials, key=lambda trial: (trial.cost.battery.days, -trial.cost.cycles))

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from aar.boards import STACK_BYTES, find_board
 from aar.errors import DeviceError, ModelError
-from aar.files import checksum
+from aar.hardware.boards import STACK_BYTES, find_board
+from aar.io.files import checksum
 from aar_deploy.request import Request
 from aar_deploy.results import Built
 from aar_deploy.trial import check_fits

@@ -18,12 +18,12 @@ class Tally:
 
     @classmethod
     def of(cls, windows: Windows, indices: Array, answers: Array) -> "Tally":
-        truth, said = (
+        truth, predicted = (
             np.c_[memberships(labels, len(windows.classes), windows.multi_label), np.ones(len(labels))]
             for labels in (windows.labels[indices], answers)
         )
         own = (windows.animal[indices] == animal for animal in range(len(windows.animals)))
-        return cls(np.array([truth[rows].T @ said[rows] for rows in own], np.int64))
+        return cls(np.array([truth[rows].T @ predicted[rows] for rows in own], np.int64))
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(self.counts + other.counts)

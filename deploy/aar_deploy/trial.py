@@ -13,11 +13,11 @@ import numpy as np
 from pydantic import BaseModel
 
 from aar.arrays import Array
-from aar.command import progress
 from aar.dataset import load_windows
 from aar.errors import DataError, DeviceError, ModelError
-from aar.files import atomic_file
 from aar.graph.model import Model
+from aar.io.command import progress
+from aar.io.files import atomic_file
 from aar.sensor import WindowShape
 from aar.windows import Windows
 from aar_deploy.candidates import Candidate
@@ -39,13 +39,13 @@ from aar_train.training import as_run
 
 # QEMU starts at once, and the battery estimate is for a Cortex-M4.
 MEASURING_BOARD = "mps2-an386"
-MOST_WINDOWS = 20_000  # that one fit of the search trains on, or is tested on
+MAX_WINDOWS = 20_000  # that one fit of the search trains on, or is tested on
 
 _FORMAT = 1
 _MEASURED_WINDOWS = 8
 
 
-class Cost(BaseModel):
+class CandidateCost(BaseModel):
     instructions: int
     cycles: int
     flash_bytes: int
@@ -59,13 +59,13 @@ class _Kept(BaseModel):
     float_counts: list[list[list[int]]]
     int8_counts: list[list[list[int]]]
     refit_seconds: float
-    cost: Cost | None
+    cost: CandidateCost | None
 
 
 @dataclass(frozen=True)
-class Trial:
+class CandidateTrial:
     candidate: Candidate
-    cost: Cost
+    cost: CandidateCost
     held_out: Tally  # of the outer folds' int8 models
     held_out_float: Tally
     inner: list[Tally]  # of the int8 model that trained on each group alone
@@ -102,7 +102,7 @@ class Search:
         )
 
 
-def run_trial(search: Search, candidate: Candidate) -> Trial | str:
+def run_trial(search: Search, candidate: Candidate) -> CandidateTrial | str:
     """The trial, or why the candidate is out."""
     try:
         return _Fits(search, candidate).trial()
@@ -124,13 +124,13 @@ class _Fits:
         key = _FORMAT, version("aar-edge"), self._windows, search.validation, self._settings, self._budget
         self._folder = search.cache / f"trial-{joblib.hash(key)}"
 
-    def trial(self) -> Trial:
+    def trial(self) -> CandidateTrial:
         outer, inner = self._search.validation.folds(self._windows, self._settings.seed)
         first = self._kept("outer-0", outer[0], measured=True)
         assert first.cost is not None
         check_fits(first.cost.flash_bytes, first.cost.ram_bytes, self._search.request.limits(self._windows.shape))
         fits = [first, *(self._kept(f"outer-{i}", outer[i]) for i in range(1, len(outer)))]
-        return Trial(
+        return CandidateTrial(
             self._candidate,
             first.cost,
             reduce(add, (Tally(np.array(fit.int8_counts)) for fit in fits)),
@@ -151,31 +151,34 @@ class _Fits:
 
     def _fit(self, fold: Fold, measured: bool) -> _Kept:
         windows, started = self._windows, time.monotonic()
-        parts = (draw(part, MOST_WINDOWS, self._settings.seed) for part in (fold.train, fold.validation, fold.test))
+        parts = (draw(part, MAX_WINDOWS, self._settings.seed) for part in (fold.train, fold.validation, fold.test))
         task = Task(windows, Fold(fold.name, *parts), self._settings, shared=self._shared)
         fit = fit_model(task)
         if self._settings.recipe.head:
             cut = fit_to_budget(fit.int8_model, Options(), self._budget, as_run(fit, task, Path(), {})).model
             fit = replace(fit, int8_model=cut, float_model=replace(fit.float_model, head=cut.head))
-        seconds, said = time.monotonic() - started, predict(fit, task)
+        seconds, predicted = time.monotonic() - started, predict(fit, task)
         samples = windows.samples[draw(fold.train, _MEASURED_WINDOWS, self._settings.seed)]
         return _Kept(
-            float_counts=Tally.of(windows, said.indices, said.float_labels).counts.tolist(),
-            int8_counts=Tally.of(windows, said.indices, said.int8_labels).counts.tolist(),
+            float_counts=Tally.of(windows, predicted.indices, predicted.float_labels).counts.tolist(),
+            int8_counts=Tally.of(windows, predicted.indices, predicted.int8_labels).counts.tolist(),
             refit_seconds=seconds * len(windows) / len(task.fold.train),
             cost=_measure(fit.int8_model, samples, self._search) if measured else None,
         )
 
 
-def _measure(model: Model, windows: Array, search: Search) -> Cost:
+def _measure(model: Model, windows: Array, search: Search) -> CandidateCost:
     plan = Collar().plan(model)
     with tempfile.TemporaryDirectory(dir=search.cache.absolute()) as scratch:
         result = bench(write_export(model, Path(scratch) / "export", windows), MEASURING_BOARD)
     if result.mismatches:
         raise DeviceError(f"{result.mismatches} of a candidate's {result.windows} answers differ from the reference")
-    effort = result.label_only
-    instructions, cycles = effort.instructions.median or 0, effort.cycles.median or 0  # the board gives all of these
-    return Cost(
+    measured = result.label_only
+    instructions, cycles = (
+        measured.instructions.median or 0,
+        measured.cycles.median or 0,
+    )  # the board gives all of these
+    return CandidateCost(
         instructions=instructions,
         cycles=cycles,
         flash_bytes=result.flash_bytes.model or 0,

@@ -12,9 +12,9 @@ from aar.graph.core import Tensor
 from aar.graph.heads import Head, Neighbours, Svm, Trees
 from aar.graph.heads.base import memberships
 from aar.graph.heads.pruning import fewer_leaves, first_rounds
+from aar.scoring.f1 import macro_f1
 from aar_export.c.heads import lower_head
-from aar_export.c.source import Source
-from aar_train.f1 import macro_f1
+from aar_export.c.source import CSource
 
 _CLOSE_ENOUGH = 0.99  # of the budget
 
@@ -56,7 +56,7 @@ def cut_head(head: Head, vector: Tensor, flash_bytes: int, validation_vectors: A
     return Cut(best, f"The head was cut {change}; {cost}.")
 
 
-class _Tally(Source):
+class _Tally(CSource):
     """Counts the bytes of constants without printing them."""
 
     def array(self, name: str, values: Array) -> str:
@@ -114,8 +114,10 @@ def _largest_within(family: _Family, size: Callable[[Head], int], budget: int, l
 
 def _macro_f1(head: Head, vectors: Array, labels: Array) -> float:
     assert isinstance(head, Trees | Neighbours | Svm)
-    truth, said = (memberships(one, head.score_count, head.multi_label) for one in (labels, head.decide(vectors)[1]))
-    return macro_f1(truth, said) or 0.0
+    truth, predicted = (
+        memberships(one, head.score_count, head.multi_label) for one in (labels, head.decide(vectors)[1])
+    )
+    return macro_f1(truth, predicted) or 0.0
 
 
 def _most_leaves(trees: Trees) -> int:

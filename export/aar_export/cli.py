@@ -9,8 +9,8 @@ import typer
 from rich.console import RenderableType
 from rich.table import Table
 
-from aar.command import RUNS, AsJson, Command, Runs, report
 from aar.errors import AarError
+from aar.io.command import RUNS, AsJson, Command, Runs, report
 
 if TYPE_CHECKING:
     from aar_export.stored import Export

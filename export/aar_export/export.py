@@ -10,10 +10,10 @@ import safetensors.numpy
 
 from aar.arrays import Array
 from aar.errors import AarError
-from aar.files import atomic_folder, locked_folder
 from aar.graph import ops
 from aar.graph.core import Graph
 from aar.graph.model import Model
+from aar.io.files import atomic_folder, locked_folder
 from aar_export.c import library as c
 from aar_export.fitting import Budget, fit_to_budget
 from aar_export.formats import write_formats

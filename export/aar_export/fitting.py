@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-from aar.boards import KB, STACK_BYTES, find_board
 from aar.errors import ModelError
 from aar.graph.model import Model
+from aar.hardware.boards import KB, STACK_BYTES, find_board
 from aar_export.budget import cut_head
 from aar_export.c import library as c
 from aar_export.stored import Library

@@ -9,9 +9,9 @@ from aar.arrays import Array
 from aar.errors import ModelError
 from aar.graph.heads.base import memberships
 from aar.graph.model import Model
+from aar.scoring.f1 import macro_f1
 from aar_export.imported.run import imported_tflite
 from aar_export.stored import Manifest
-from aar_train.f1 import macro_f1
 from aar_train.runs import Run
 
 
@@ -40,10 +40,12 @@ def write_formats(model: Model, run: Run, manifest: Manifest, folder: Path) -> N
         for key, theirs in others.items()
     }
     if labels is not None and len(run.check_labels):
-        said = {"float": others["float"], "int8": labels} if manifest.int8 else {"float": labels}
+        predicted = {"float": others["float"], "int8": labels} if manifest.int8 else {"float": labels}
         holds = partial(memberships, classes=len(model.classes), multi_label=model.multi_label)
         truth = holds(run.check_labels)
-        manifest.macro_f1 = {key: macro_f1(truth, holds(value)) for key, value in said.items() if value is not None}
+        manifest.macro_f1 = {
+            key: macro_f1(truth, holds(value)) for key, value in predicted.items() if value is not None
+        }
 
 
 def _tflite(model: Model, run: Run, reference: Array, folder: Path) -> Array | None:

@@ -10,8 +10,9 @@ from pydantic import BaseModel
 
 from aar.arrays import Array
 from aar.errors import StoreError
-from aar.files import locked_folder
 from aar.graph.model import Model
+from aar.hardware.targets import DEFAULT_CORE
+from aar.io.files import locked_folder
 
 FORMAT = 1
 
@@ -30,6 +31,7 @@ class Library(BaseModel):
     """The C library in `c/`."""
 
     kernels: Kernels
+    core: str = DEFAULT_CORE  # that the kernels were chosen for
     sources: list[str]  # relative to c/
     include_dirs: list[str]  # relative to c/
     compile_flags: list[str]

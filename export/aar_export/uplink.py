@@ -28,7 +28,7 @@ FORMATTER = "formatter.js"
 _ROOM_BITS = 8 * (SMALLEST_LIMIT - HEADER_BYTES)
 
 
-class Kind(IntEnum):
+class UplinkKind(IntEnum):
     BUDGET = 0
     LABELS = 1
     VECTOR = 2
@@ -38,7 +38,7 @@ class Kind(IntEnum):
 class Uplink:
     """One period. `counts` has the windows of each behaviour; it is empty if the model has no head."""
 
-    kind: Kind
+    kind: UplinkKind
     boot: int  # another at each start
     sequence: int  # from 0 at each start, and again after 4,095
     windows: int  # lost ones included
@@ -49,7 +49,7 @@ class Uplink:
 
 
 @dataclass(frozen=True)
-class Layout:
+class UplinkLayout:
     """The widths of the fields, which follow from the model alone."""
 
     model: Model
@@ -77,20 +77,20 @@ class Layout:
         classes = len(self.model.classes)
         return classes + 1 if self.model.multi_label else classes.bit_length()
 
-    def size(self, kind: Kind, windows: int) -> int:
+    def size(self, kind: UplinkKind, windows: int) -> int:
         """Bytes of an uplink for a period of `windows`."""
         vector = self.model.graph.output.tensor
         bits = {
-            Kind.BUDGET: self.budget_fields * self.count_bits,
-            Kind.LABELS: 8 + windows * self.label_bits,
-            Kind.VECTOR: 8 * vector.rows * vector.row_bytes,
+            UplinkKind.BUDGET: self.budget_fields * self.count_bits,
+            UplinkKind.LABELS: 8 + windows * self.label_bits,
+            UplinkKind.VECTOR: 8 * vector.rows * vector.row_bytes,
         }
         return HEADER_BYTES + -(-bits[kind] // 8)
 
-    def most_windows(self, kind: Kind, limit: int = LARGEST_LIMIT) -> int:
+    def most_windows(self, kind: UplinkKind, limit: int = LARGEST_LIMIT) -> int:
         """The longest period. Only labels need more bytes for a longer one, up to `limit`."""
         labels = min(255, 8 * (limit - HEADER_BYTES - 1) // max(self.label_bits, 1))
-        return {Kind.BUDGET: (1 << self.count_bits) - 1, Kind.LABELS: labels, Kind.VECTOR: 1}[kind]
+        return {UplinkKind.BUDGET: (1 << self.count_bits) - 1, UplinkKind.LABELS: labels, UplinkKind.VECTOR: 1}[kind]
 
     def count(self, labels: Iterable[int | None]) -> tuple[int, ...]:
         """The windows of each behaviour."""
@@ -103,14 +103,14 @@ class Layout:
     def decode(self, payload: bytes) -> Uplink:
         fields = _Fields(payload)
         version, code, tag, boot, sequence = map(fields.take, HEADER_FIELDS.values())
-        if version != VERSION or code >= len(Kind):
+        if version != VERSION or code >= len(UplinkKind):
             raise DataError(f"not an uplink of version {VERSION}")
         if tag != self.tag:
             raise DataError("sent by a collar with another model")
-        kind = Kind(code)
-        read = {Kind.BUDGET: self._budget, Kind.LABELS: self._labels, Kind.VECTOR: self._vector}[kind]
+        kind = UplinkKind(code)
+        read = {UplinkKind.BUDGET: self._budget, UplinkKind.LABELS: self._labels, UplinkKind.VECTOR: self._vector}[kind]
         uplink = read(fields, boot, sequence)
-        lost_vector = kind is Kind.VECTOR and uplink.lost
+        lost_vector = kind is UplinkKind.VECTOR and uplink.lost
         if not lost_vector and len(payload) != self.size(kind, uplink.windows):
             raise DataError("the wrong length for an uplink of this model")
         if not uplink.windows:
@@ -120,7 +120,7 @@ class Layout:
     def _budget(self, fields: "_Fields", boot: int, sequence: int) -> Uplink:
         lost, *counts = (fields.take(self.count_bits) for _ in range(self.budget_fields))
         classified = counts.pop() if self.model.multi_label else sum(counts)
-        return Uplink(Kind.BUDGET, boot, sequence, lost + classified, lost, tuple(counts))
+        return Uplink(UplinkKind.BUDGET, boot, sequence, lost + classified, lost, tuple(counts))
 
     def _labels(self, fields: "_Fields", boot: int, sequence: int) -> Uplink:
         classes = len(self.model.classes)
@@ -128,15 +128,15 @@ class Layout:
         labels = tuple(None if code == (1 << self.label_bits) - 1 else code for code in codes)
         if any(label and label >= (1 << classes if self.model.multi_label else classes) for label in labels):
             raise DataError("a label that this model does not have")
-        return Uplink(Kind.LABELS, boot, sequence, len(labels), labels.count(None), self.count(labels), labels)
+        return Uplink(UplinkKind.LABELS, boot, sequence, len(labels), labels.count(None), self.count(labels), labels)
 
     def _vector(self, fields: "_Fields", boot: int, sequence: int) -> Uplink:
         tensor, head, body = self.model.graph.output.tensor, self.model.head, fields.payload[HEADER_BYTES:]
         if len(body) != tensor.rows * tensor.row_bytes:
-            return Uplink(Kind.VECTOR, boot, sequence, 1, int(not body), self.count([]) if head else (), (None,))
+            return Uplink(UplinkKind.VECTOR, boot, sequence, 1, int(not body), self.count([]) if head else (), (None,))
         vector = np.frombuffer(body, np.dtype(tensor.dtype).newbyteorder("<"))
         labels = tuple(head.decide(vector[None])[1].tolist()) if head else ()
-        return Uplink(Kind.VECTOR, boot, sequence, 1, 0, self.count(labels) if head else (), labels, vector)
+        return Uplink(UplinkKind.VECTOR, boot, sequence, 1, 0, self.count(labels) if head else (), labels, vector)
 
 
 class _Fields:
@@ -153,7 +153,7 @@ class _Fields:
 
 def write_formatter(model: Model, folder: Path) -> Path:
     """Write the uplink formatter that The Things Stack and ChirpStack take, in ECMAScript 5.1."""
-    layout, vector = Layout(model), model.graph.output.tensor
+    layout, vector = UplinkLayout(model), model.graph.output.tensor
     facts = {
         "version": VERSION,
         "header": list(HEADER_FIELDS.values()),

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from aar.boards import STACK_BYTES, Board
 from aar.errors import ModelError, StoreError, ToolError
-from aar.files import atomic_folder, locked_folder
+from aar.hardware.boards import STACK_BYTES, Board
+from aar.io.files import atomic_folder, locked_folder
 from aar_export.stored import Export
 from aar_firmware.collar import Collar, CollarPlan
 from aar_firmware.image import Image

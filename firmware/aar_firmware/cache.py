@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from aar.files import atomic_file
+from aar.io.files import atomic_file
 
-_MOST_BYTES = 256 << 20
+_MAX_BYTES = 256 << 20
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
@@ -37,5 +37,5 @@ class Cache:
             total = 0
             for path in sorted(self.folder.iterdir(), key=lambda path: -path.stat().st_mtime):
                 total += path.stat().st_size
-                if total > _MOST_BYTES:
+                if total > _MAX_BYTES:
                     path.unlink()

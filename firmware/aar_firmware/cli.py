@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from aar.boards import BOARDS, KB, find_board
-from aar.command import RUNS, AsJson, Command, RunName, Runs, report
 from aar.errors import AarError
+from aar.hardware.boards import BOARDS, KB, find_board
+from aar.io.command import RUNS, AsJson, Command, RunName, Runs, report
 
 if TYPE_CHECKING:
     from aar_export.stored import Export
@@ -23,14 +23,14 @@ class App(StrEnum):
     collar = "collar"
 
 
-class UplinkKind(StrEnum):
+class UplinkChoice(StrEnum):
     budget = "budget"
     labels = "labels"
     vector = "vector"
 
 
 BoardName = Annotated[str, typer.Option("--board", help="See aar-firmware boards.")]
-Uplink = Annotated[UplinkKind | None, typer.Option(help="What the collar sends.", show_default="budget")]
+Uplink = Annotated[UplinkChoice | None, typer.Option(help="What the collar sends.", show_default="budget")]
 Period = Annotated[float | None, typer.Option(help="Seconds that one uplink covers.", show_default="300 or less")]
 LowPower = Annotated[bool, typer.Option("--low-power", help="Save current with a noisier, unfiltered accelerometer.")]
 
@@ -67,7 +67,7 @@ class _Build(_Choice):
 
     def __post_init__(self) -> None:
         from aar_firmware.build import build
-        from aar_firmware.tables import firmware_tables
+        from aar_firmware.display import firmware_tables
 
         export, collar = self.chosen()
         firmware = build(export, self.board, collar)
@@ -112,7 +112,7 @@ class _New(_Choice):
 @app.command()
 def boards(runs: Runs = RUNS, as_json: AsJson = False) -> None:
     """List the boards."""
-    from aar_firmware.tables import new_table
+    from aar.io.command import new_table
 
     table = new_table("Board", "Core", "Emulator", "Applications", "MHz", "Flash KB", "RAM KB", text_columns=4)
     for board in BOARDS.values():

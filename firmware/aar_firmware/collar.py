@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from aar.errors import AarError, ModelError
 from aar.graph.model import Model
-from aar_export.uplink import LARGEST_LIMIT, SMALLEST_LIMIT, Kind, Layout
+from aar_export.uplink import LARGEST_LIMIT, SMALLEST_LIMIT, UplinkKind, UplinkLayout
 from aar_firmware.sampling import Sampling
 
 PERIOD_SECONDS = 300
@@ -19,7 +19,7 @@ class Collar:
     low_power: bool = False  # the accelerometer's low-power mode, which is noisier and does not filter
 
     def plan(self, model: Model) -> "CollarPlan":
-        layout, kind = Layout(model), self._kind(model)
+        layout, kind = UplinkLayout(model), self._kind(model)
         plan = CollarPlan(Sampling(model.shape), layout, kind, self._period_windows(layout, kind), self.low_power)
         if plan.uplink_bytes > LARGEST_LIMIT:
             raise ModelError(
@@ -28,15 +28,15 @@ class Collar:
             )
         return plan
 
-    def _kind(self, model: Model) -> Kind:
+    def _kind(self, model: Model) -> UplinkKind:
         name = self.uplink or ("budget" if model.head else "vector")
-        if name.upper() not in Kind.__members__:
+        if name.upper() not in UplinkKind.__members__:
             raise AarError(f"there is no uplink named {name!r}; choose budget, labels or vector")
-        if model.head is None and Kind[name.upper()] is not Kind.VECTOR:
+        if model.head is None and UplinkKind[name.upper()] is not UplinkKind.VECTOR:
             raise ModelError("this model was exported with --head none, so a collar can send only its vector")
-        return Kind[name.upper()]
+        return UplinkKind[name.upper()]
 
-    def _period_windows(self, layout: Layout, kind: Kind) -> int:
+    def _period_windows(self, layout: UplinkLayout, kind: UplinkKind) -> int:
         seconds, most = layout.model.shape.seconds, layout.most_windows(kind)
         if self.period_seconds is None:
             return max(1, min(round(PERIOD_SECONDS / seconds), layout.most_windows(kind, SMALLEST_LIMIT)))
@@ -53,8 +53,8 @@ class CollarPlan:
     """What follows from those choices for one model."""
 
     sampling: Sampling
-    layout: Layout
-    kind: Kind
+    layout: UplinkLayout
+    kind: UplinkKind
     period_windows: int
     low_power: bool
 

@@ -5,8 +5,8 @@ import shlex
 from contextlib import chdir, suppress
 from typing import TYPE_CHECKING
 
-from aar.boards import BOARDS, Board
 from aar.errors import DeviceError
+from aar.hardware.boards import BOARDS, Board
 from aar_firmware.build import Firmware
 
 if TYPE_CHECKING:

@@ -8,11 +8,11 @@ from typing import Any
 
 import jinja2
 
-from aar.boards import BAUD, BOARDS, STACK_BYTES, Board, find_board
 from aar.errors import AarError, StoreError
-from aar.files import locked_folder
+from aar.hardware.boards import BAUD, BOARDS, STACK_BYTES, Board, find_board
+from aar.io.files import locked_folder
 from aar_export.stored import Export, Library
-from aar_export.uplink import HEADER_FIELDS, VERSION, Kind
+from aar_export.uplink import HEADER_FIELDS, VERSION, UplinkKind
 from aar_firmware.collar import Collar, CollarPlan
 from aar_firmware.sampling import SHIFT
 
@@ -96,7 +96,7 @@ def _render(name: str, **values: Any) -> bytes:
 
 
 def _collar_files(plan: CollarPlan) -> dict[str, bytes]:
-    uplink = {"kinds": Kind, "version": VERSION, "header_widths": HEADER_FIELDS.values()}
+    uplink = {"kinds": UplinkKind, "version": VERSION, "header_widths": HEADER_FIELDS.values()}
     config = _render("collar_config.h", plan=plan, sampling=plan.sampling, shift=SHIFT, **uplink)
     return {**_read(_C / "collar", "app"), "app/collar_config.h": config}
 

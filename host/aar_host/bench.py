@@ -8,18 +8,18 @@ from pathlib import Path
 import numpy as np
 
 from aar.arrays import Array
-from aar.boards import Board, find_board
 from aar.errors import AarError, DeviceError, ModelError
 from aar.graph.model import Answers, Model
+from aar.hardware.boards import Board, find_board
 from aar_export.stored import Export
 from aar_firmware.build import Firmware, build
 from aar_firmware.collar import Collar
 from aar_host.collar.battery import Battery, estimate_battery
 from aar_host.collar.power import Power
 from aar_host.compare import compare
+from aar_host.cost import is_silicon, layer_profile, measure_cost, median_window
 from aar_host.cycles.trace import Tracer
 from aar_host.device import Device
-from aar_host.effort import effort, is_silicon, layer_profile, median_window
 from aar_host.emulators import emulate
 from aar_host.link import DeviceFault, open_link
 from aar_host.results import BenchResult, Mismatch, Payload, Size
@@ -130,8 +130,10 @@ def _result(
     ticks = replies["full"]["ticks"]
     stack = int(max(replies[call]["stack_bytes"].max() for call in ("full", "label_only")))
     return BenchResult(
-        **dict(effort(board, stated.counter, ticks, windows, tracer)),
-        label_only=effort(board, stated.counter, replies["label_only"]["ticks"], windows, tracer, label_only=True),
+        **dict(measure_cost(board, stated.counter, ticks, windows, tracer)),
+        label_only=measure_cost(
+            board, stated.counter, replies["label_only"]["ticks"], windows, tracer, label_only=True
+        ),
         board=board.name,
         core=board.core,
         clock_hz=board.clock_hz,

@@ -13,7 +13,7 @@ INTEGER_TOLERANCE = 2  # steps
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Differences:
     wrong: dict[str, Array]  # for each part of an answer, whether it is wrong in each window
     label_agreement: float
     tolerance: str | None  # None: byte for byte
@@ -26,7 +26,7 @@ class Comparison:
         return [part for part, wrong in self.wrong.items() if wrong[window]]
 
 
-def compare(model: Model, windows: Array, device: Answers, quick_labels: Array) -> Comparison:
+def compare(model: Model, windows: Array, device: Answers, quick_labels: Array) -> Differences:
     """`quick_labels` are from the label-only call."""
     reference = model.run(windows)
     scores, labels = reference.scores, reference.labels
@@ -42,7 +42,7 @@ def compare(model: Model, windows: Array, device: Answers, quick_labels: Array) 
         "label": device.labels != labels,
         "label-only call": quick_labels != labels,
     }
-    return Comparison(wrong, float(np.mean(device.labels == reference.labels)), tolerance)
+    return Differences(wrong, float(np.mean(device.labels == reference.labels)), tolerance)
 
 
 def _bytes_differ(found: Array, expected: Array) -> Array:

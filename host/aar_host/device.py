@@ -10,7 +10,7 @@ import numpy as np
 from aar.arrays import Array
 from aar.errors import DeviceError
 from aar.graph.model import Model
-from aar_host.frames import Kind
+from aar_host.frames import FrameKind
 from aar_host.link import PATIENCE_S, Link
 
 PROTOCOL = 1
@@ -77,9 +77,9 @@ class Device:
         crc = struct.pack("<I", zlib.crc32(self._model.hash.encode() + samples))
         for _ in range(_LOADS):
             for offset in range(0, len(samples), _CHUNK_BYTES):
-                self.link.request(Kind.LOAD, struct.pack("<I", offset) + samples[offset : offset + _CHUNK_BYTES])
-            reply = self.link.request(Kind.RUN, crc, self._run_patience_s)
-            if reply.kind != Kind.REFUSED and len(reply.body) == self.reply_type.itemsize:
+                self.link.request(FrameKind.LOAD, struct.pack("<I", offset) + samples[offset : offset + _CHUNK_BYTES])
+            reply = self.link.request(FrameKind.RUN, crc, self._run_patience_s)
+            if reply.kind != FrameKind.REFUSED and len(reply.body) == self.reply_type.itemsize:
                 return reply.body
             if reply.body != _REFUSED_WINDOW:
                 raise DeviceError("the device's answer does not fit this export; build and flash it again")
@@ -87,7 +87,7 @@ class Device:
         raise DeviceError(f"the device lost the same window {_LOADS} times; does it keep resetting?")
 
     def _identify(self) -> Identity:
-        body = self.link.request(Kind.HELLO).body
+        body = self.link.request(FrameKind.HELLO).body
         if len(body) != _HELLO.size or int.from_bytes(body[:4], "little") != PROTOCOL:
             raise DeviceError(f"the device does not speak protocol {PROTOCOL}; flash it again with aar-firmware flash")
         fields = _HELLO.unpack(body)

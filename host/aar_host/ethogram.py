@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import StepPatch
 
 from aar.arrays import Array
-from aar.files import atomic_file
+from aar.io.files import atomic_file
 
-_MOST_PANELS = 50
+_MAX_PANELS = 50
 _COLUMNS = 1200  # about one a pixel
 
 
@@ -30,7 +30,7 @@ class Panel:
 
 def draw_panels(panels: Mapping[str, Panel], behaviours: Sequence[str], absences: Sequence[str], path: Path) -> None:
     """In the format that the suffix of `path` names. The last of `absences` is the time that no stretch covers."""
-    shown, lanes = list(panels)[:_MOST_PANELS], [*behaviours, *absences]
+    shown, lanes = list(panels)[:_MAX_PANELS], [*behaviours, *absences]
     colours = [*(f"C{index}" for index in range(len(behaviours))), *["0.3"] * (len(absences) - 1), "0.75"]
     with mpl.rc_context({"text.parse_math": False, "date.converter": "concise"}):
         figure = Figure(figsize=(11, len(shown) * (0.9 + 0.3 * len(lanes))), layout="constrained")

@@ -13,7 +13,7 @@ _HEADER = struct.Struct("<BI")
 _LONGEST = 1 << 20  # a longer run of bytes with no zero is noise
 
 
-class Kind(IntEnum):
+class FrameKind(IntEnum):
     HELLO = 1
     LOAD = 2
     RUN = 3

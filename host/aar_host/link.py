@@ -10,9 +10,9 @@ from contextlib import contextmanager
 
 import serial
 
-from aar.boards import BAUD
 from aar.errors import DeviceError
-from aar_host.frames import REPLY, Frame, FrameParser, Kind
+from aar.hardware.boards import BAUD
+from aar_host.frames import REPLY, Frame, FrameKind, FrameParser
 
 PATIENCE_S = 10.0
 
@@ -45,9 +45,9 @@ class Link:
         self._port = port
         self._parser = FrameParser()
         self._sequence = secrets.randbits(32)  # so that a late reply to an earlier command matches nothing
-        self._wait_s: dict[Kind, float] = defaultdict(lambda: _FIRST_WAIT_S)
+        self._wait_s: dict[FrameKind, float] = defaultdict(lambda: _FIRST_WAIT_S)
 
-    def request(self, kind: Kind, body: bytes = b"", patience_s: float = PATIENCE_S) -> Frame:
+    def request(self, kind: FrameKind, body: bytes = b"", patience_s: float = PATIENCE_S) -> Frame:
         """Send until the reply, or a refusal, comes. The wait before a repeat follows the last round trips."""
         self._sequence = (self._sequence + 1) & 0xFFFF_FFFF
         encoded = Frame(kind, self._sequence, body).encode()
@@ -72,14 +72,14 @@ class Link:
         with self._connected():
             return self._parser.feed(self._port.read(self._port.in_waiting or 1))
 
-    def _await_reply(self, kind: Kind, deadline: float) -> Frame | None:
+    def _await_reply(self, kind: FrameKind, deadline: float) -> Frame | None:
         while time.monotonic() < deadline:
             for frame in self.receive():
-                if frame.kind == Kind.FAULT:
+                if frame.kind == FrameKind.FAULT:
                     raise DeviceFault(frame.body)
-                if frame.kind == Kind.UPLINK:
+                if frame.kind == FrameKind.UPLINK:
                     raise DeviceError(f"{self._port.port} runs the collar application; read it with aar-host listen")
-                if frame.sequence == self._sequence and frame.kind in (kind | REPLY, Kind.REFUSED):
+                if frame.sequence == self._sequence and frame.kind in (kind | REPLY, FrameKind.REFUSED):
                     return frame
         return None
 

@@ -16,7 +16,7 @@ class Count(BaseModel):
     source: Literal["measured", "emulated", "estimated"] | None
 
 
-class Effort(BaseModel):
+class Cost(BaseModel):
     instructions: Count
     cycles: Count
     latency_ms: float | None  # the cycles at the board's clock
@@ -50,7 +50,7 @@ class Mismatch(BaseModel):
     parts: list[str]
 
 
-class BenchResult(Effort):
+class BenchResult(Cost):
     """Instructions, cycles and latency are those of the full answer: vector, scores and label."""
 
     board: str
@@ -67,7 +67,7 @@ class BenchResult(Effort):
     first_mismatches: list[Mismatch]
     tolerance: str | None  # None: compared byte for byte
     label_agreement: float | None
-    label_only: Effort
+    label_only: Cost
     flash_bytes: Size
     ram_bytes: Size
     stack_bytes: int  # the model's, which is part of `ram_bytes`

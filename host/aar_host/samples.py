@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from aar.arrays import Array
+from aar.dataset.recording import is_synthetic
 from aar.errors import AarError, DataError
 from aar.graph.model import Model
-from aar.recording import is_synthetic
 from aar_export.imported.inputs import Inputs, read_inputs
 from aar_export.stored import Export
 

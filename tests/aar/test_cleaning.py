@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from aar.cleaning.timing import nominal_rate
+from aar.dataset.cleaning.timing import nominal_rate
 from aar.errors import DataError
 from tests.support.recordings import AXES, CHANNELS, assert_holds, only, read, saved, tidy, windows_of
 

@@ -9,8 +9,8 @@ import polars as pl
 import pytest
 from matplotlib.image import imread
 
-from aar import fetch
 from aar.cli import app
+from aar.curation import fetch
 from tests.support.recordings import AXES, assert_holds, bouts_of, moments, only, saved, tidy, windows_of
 
 

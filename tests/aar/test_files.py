@@ -1,9 +1,9 @@
 import pytest
 from filelock import FileLock
 
-from aar import files
 from aar.errors import StoreError
-from aar.files import atomic_file, atomic_folder, locked_folder
+from aar.io import files
+from aar.io.files import atomic_file, atomic_folder, locked_folder
 
 
 def write(folder, text, fail=False):

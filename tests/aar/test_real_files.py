@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from aar.curation.survey import survey
 from aar.dataset import load_windows
-from aar.description import toml
+from aar.dataset.description import toml
 from aar.errors import DataError
-from aar.survey import survey
 from aar.windows import Windowing
 from tests.support.recordings import only, read, saved, tidy
 

@@ -12,9 +12,9 @@ import pytest
 import xlsxwriter
 import zstandard
 
-from aar.clocks import Clock
+from aar.dataset.clocks import Clock
+from aar.dataset.reading import rows, tables
 from aar.errors import DataError
-from aar.reading import rows, tables
 from tests.support.recordings import (
     AXES,
     CHANNELS,
@@ -92,7 +92,7 @@ def test_a_table_too_long_to_hold_gives_the_same_windows(tmp_path, monkeypatch, 
     herd = pl.concat([tidy(bouts, animal=f"goat {n}", seed=n) for n in range(3)]).sort(order)
     whole = windows_of(saved(tmp_path / "whole", {"herd.csv": herd}))
     monkeypatch.setattr(tables, "BLOCK_CHARACTERS", 10_000)
-    monkeypatch.setattr(rows, "MOST_HELD_ROWS", 700)
+    monkeypatch.setattr(rows, "MAX_HELD_ROWS", 700)
     pieces = windows_of(saved(tmp_path / "pieces", {"herd.csv": herd}))
     assert max(map(len, read(tmp_path / "pieces")[0])) < 900
     np.testing.assert_array_equal(pieces.samples[np.argsort(pieces.animal, kind="stable")], whole.samples)
@@ -180,7 +180,7 @@ def test_200_hz_in_milliseconds_is_not_taken_for_a_slow_logger(tmp_path):
 
 def test_times_of_day_go_on_from_one_piece_of_a_long_file_to_the_next(tmp_path, monkeypatch):
     monkeypatch.setattr(tables, "BLOCK_CHARACTERS", 2003)
-    monkeypatch.setattr(rows, "MOST_HELD_ROWS", 100)
+    monkeypatch.setattr(rows, "MAX_HELD_ROWS", 100)
     table = TABLE.with_columns(moments("%H:%M:%S%.3f", datetime.datetime(2024, 5, 17, 23, 59, 58)))
     pieces, _ = read(saved(tmp_path, {"goat.csv": table}))
     np.testing.assert_allclose(np.concatenate([piece.time for piece in pieces]) - 86398, TABLE["time"], atol=1e-3)

@@ -11,8 +11,8 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
+from aar.curation.simulate import simulate_herd
 from aar.errors import AarError, ModelError, StoreError
-from aar.simulate import simulate_herd
 from aar_deploy import cli, search, trial
 from aar_deploy.deploy import deploy
 from aar_deploy.request import Request
@@ -51,7 +51,7 @@ class Page(HTMLParser):
 def quick():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(network, "PROTOCOL", replace(network.PROTOCOL, epochs=3))
-        patch.setattr(network, "_FEWEST_SHOWN", 0)
+        patch.setattr(network, "_MIN_SHOWN", 0)
         patch.setattr(search, "ProcessPoolExecutor", Threads)
         yield
 
@@ -158,7 +158,7 @@ def test_real_processes_finish_one_candidate_when_time_is_up_and_start_no_more(d
 
     request, runs, result, _ = deployed
     monkeypatch.setattr(search, "ProcessPoolExecutor", ProcessPoolExecutor)
-    monkeypatch.setattr(search, "_MOST_PROCESSES", 1)
+    monkeypatch.setattr(search, "_MAX_PROCESSES", 1)
     late = deploy(replace(request, minutes=1e-6), runs)
     assert [entry.status for entry in late.candidates] == ["chosen", "not reached"]
     assert late.macro_f1_int8 == result.candidates[0].macro_f1_int8

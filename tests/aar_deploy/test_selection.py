@@ -9,7 +9,7 @@ from aar.errors import AarError
 from aar_deploy.candidates import list_candidates
 from aar_deploy.selection import select
 from aar_deploy.tally import Tally, uncertainty
-from aar_deploy.trial import Trial
+from aar_deploy.trial import CandidateTrial
 from aar_deploy.validation import plan_validation
 from aar_train.labeller.mark import marked
 from tests.support.herds import easy_windows, only
@@ -28,7 +28,7 @@ def trial(accuracy, days, seed=0):
         return Tally.of(HERD, test, (HERD.labels[test] + wrong) % 3)
 
     held_out, cost = tally(np.arange(len(HERD))), SimpleNamespace(battery=SimpleNamespace(days=days), cycles=1)
-    return Trial(None, cost, held_out, held_out, [tally(fold.test) for fold in INNER], 0)
+    return CandidateTrial(None, cost, held_out, held_out, [tally(fold.test) for fold in INNER], 0)
 
 
 def test_a_tally_scores_as_scikit_learn_does():

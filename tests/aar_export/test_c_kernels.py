@@ -43,8 +43,8 @@ class IntegerLayers:
                 weights[:, 500 // size[2] :] = 0  # more could overflow 32 bits, and would be refused
             shape = {"stride": self.pick(1, 1, 1, 2, 3), "dilation": self.pick(1, 1, 1, 2)} | shape
         conv = ops.Conv(weights.astype(np.int8), self.random.integers(-9000, 9000, len(weights), np.int32), **shape)
-        pads = [((conv.reach - 1) // 2, conv.reach // 2), (conv.reach - 1, 0), (0, 0)]
-        conv = replace(conv, groups=groups, padding=self.pick(*pads[: 2 + (conv.reach <= x.tensor.rows)]))
+        pads = [((conv.receptive_field - 1) // 2, conv.receptive_field // 2), (conv.receptive_field - 1, 0), (0, 0)]
+        conv = replace(conv, groups=groups, padding=self.pick(*pads[: 2 + (conv.receptive_field <= x.tensor.rows)]))
         dtype = dtype or self.pick("int8", "int8", "int16")
         zero_point, low, high = self.pick((-128, -128, 127), (-128, -128, 127), (3, -128, 127), (-20, -20, 90))
         zero_point, low, high = (zero_point, low, high) if dtype == "int8" else (0, self.pick(0, -32768), 32767)

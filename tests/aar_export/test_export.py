@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 import typer
 
-from aar.boards import BOARDS, Region
 from aar.errors import AarError, ModelError, StoreError, ToolError
-from aar.files import locked_folder
+from aar.graph.passes.quantise import on_grid, quantise
+from aar.hardware.boards import BOARDS, Region
+from aar.io.files import locked_folder
 from aar_export.c import cmsis
 from aar_export.c.library import Options, generate, save, write_library
 from aar_export.cli import size
@@ -18,8 +19,7 @@ from aar_export.stored import open_export
 from aar_firmware.build import build
 from aar_host.bench import bench
 from aar_train.heads.fit import fit_head
-from aar_train.quantise.convert import on_grid, quantise
-from aar_train.runs import Description, Run, save_run
+from aar_train.runs import Run, RunDescription, save_run
 from tests.support.c_library import assert_same_bytes, run_library
 from tests.support.device import command
 from tests.support.graphs import (
@@ -47,7 +47,7 @@ def stored_run():
     head = fit_head("lightgbm", (vectors[:600], labels[:600]), (vectors[600:750], labels[600:750]), 3).head
     models = [replace(as_model(g, head), classes=AWKWARD) for g in (on_grid(graph, quantised.output.tensor), quantised)]
     hashes = {"float_hash": models[0].hash, "int8_hash": models[1].hash}
-    description = Description(model="cnn", held_out=True, synthetic=True, settings={}, scores={}, **hashes)
+    description = RunDescription(model="cnn", held_out=True, synthetic=True, settings={}, scores={}, **hashes)
     return Run(windows[750:], labels[750:], windows[600:750], labels[600:750], windows[:64], None, description, *models)
 
 

@@ -10,11 +10,11 @@ from aar.graph.heads import Largest, Neighbours
 from aar.graph.heads.pruning import first_rounds
 from aar_export.budget import head_bytes
 from aar_export.c.heads import lower_head
-from aar_export.c.source import Source
+from aar_export.c.source import CSource
 from aar_train.heads.ensemble import Tree, bins_for, join_trees, most_rounds
 from aar_train.heads.fit import fit_head
 from aar_train.heads.lightgbm_model import from_lightgbm
-from aar_train.heads.task import Examples, Task
+from aar_train.heads.task import Examples, HeadTask
 from tests.support.c_library import assert_same_bytes, run_on_m4
 from tests.support.graphs import as_model
 from tests.support.heads import (
@@ -128,7 +128,9 @@ def test_a_tree_of_63_leaves_takes_at_most_315_bytes_in_the_worst_shape():
 @pytest.mark.parametrize("length", [256, 512, 1000])
 def test_the_largest_default_ensemble_leaves_a_quarter_of_a_1_mb_part_free(length):
     train = Examples(*examples(100, length, classes=9))
-    trees = random_trees(9 * most_rounds(Task(train, train, 9, False, 0)), 64, length, range(bins_for(train[0]) - 1))
+    trees = random_trees(
+        9 * most_rounds(HeadTask(train, train, 9, False, 0)), 64, length, range(bins_for(train[0]) - 1)
+    )
     assert head_bytes(trees, Tensor(1, length)) < 768 * 1024
 
 
@@ -172,7 +174,7 @@ def test_m2cgens_c_gives_the_same_answers(tmp_path):
 
 def test_m2cgen_refuses_what_it_cannot_fit_or_say():
     def lower(trees, **options):
-        lower_head(trees, Tensor(1, 6), Source(), "m2cgen", **options)
+        lower_head(trees, Tensor(1, 6), CSource(), "m2cgen", **options)
 
     with pytest.raises(ModelError, match=r"54 trees needs up to [\d,]+ bytes of flash, and 1,000 are free"):
         lower(from_lightgbm(booster("plain")[0]), flash_bytes=1000)
@@ -183,6 +185,6 @@ def test_m2cgen_refuses_what_it_cannot_fit_or_say():
 
 
 def test_the_counted_bytes_are_those_of_the_generated_c():
-    head, source = fitted("forest", "float32", 3, False).head, Source()
+    head, source = fitted("forest", "float32", 3, False).head, CSource()
     lower_head(head, tensor_of(probes("float32")), source)
     assert source.constant_bytes <= head_bytes(head, Tensor(1, 6)) <= source.constant_bytes + 64

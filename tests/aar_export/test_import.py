@@ -11,9 +11,9 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
+from aar.curation.simulate import simulate_herd
 from aar.errors import AarError, DataError, ModelError, StoreError
 from aar.graph.model import Model
-from aar.simulate import simulate_herd
 from aar_export.export import Request, export_run
 from aar_export.fitting import Budget
 from aar_export.imported.inputs import Inputs
@@ -66,7 +66,7 @@ def test_a_random_keras_network_gives_tflite_micros_bytes_on_the_m4(seed, keras,
     device = run_on_m4(model, windows, tmp_path, "cmsis-nn" if seed % 7 == 6 else "tuned")
     np.testing.assert_array_equal(device.vectors, expected, strict=True)
     assert_same_bytes(device, model.run(windows))
-    # The original file, in case dilation was respelled. LiteRT rounds a little differently.
+    # The original file, in case dilation was legalised. LiteRT rounds a little differently.
     step = model.graph.output.source.scale if expected.dtype == np.float32 else 1
     np.testing.assert_allclose(list(litert(keras / f"{seed}.tflite", windows)), expected, atol=3 * step)
 

@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from aar.boards import BOARDS
 from aar.errors import AarError, ModelError, StoreError, ToolError
+from aar.hardware.boards import BOARDS
 from aar_firmware import toolchain
 from aar_firmware.build import build
 from aar_firmware.collar import Collar

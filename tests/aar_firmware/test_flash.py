@@ -10,8 +10,8 @@ from pyocd.flash.flash import Flash
 from pyocd.flash.loader import MemoryLoader
 from pyocd.tools.lists import StubProbe
 
-from aar.boards import BOARDS
 from aar.errors import DeviceError
+from aar.hardware.boards import BOARDS
 from aar_firmware.build import build
 from aar_firmware.collar import Collar
 from aar_firmware.flash import choose_probe, flash

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from aar_firmware.project import gather
-from aar_host.frames import REPLY, Frame, FrameParser, Kind
+from aar_host.frames import REPLY, Frame, FrameKind, FrameParser
 from tests.support.device import export_of, peak_model
 from tests.support.firmware_on_pc import compile_on_pc
 
@@ -32,7 +32,7 @@ def random_request(draw, sequence):
     offset = draw.choice([0, 340, 344, 345, 600, 601, 2**31, 2**32 - 1, 2**32 - length])
     filling = draw.choice([draw.randbytes(length), bytes(length), b"\xff" * length])
     body = (struct.pack("<I", offset % 2**32) + filling)[:length]
-    return Frame(draw.choice([*Kind, Kind.LOAD, Kind.LOAD, draw.randrange(256)]), sequence, body)
+    return Frame(draw.choice([*FrameKind, FrameKind.LOAD, FrameKind.LOAD, draw.randrange(256)]), sequence, body)
 
 
 def damaged(draw, encoded):
@@ -49,22 +49,27 @@ def test_it_answers_exactly_the_sound_requests_among_damaged_ones(device):
     assert len(sound) > 5000
     assert [reply.sequence for reply in replies] == [request.sequence for request in sound]
     for request, reply in zip(sound, replies, strict=True):
-        if request.kind == Kind.LOAD:
+        if request.kind == FrameKind.LOAD:
             fits = (
                 len(request.body) >= 4
                 and struct.unpack_from("<I", request.body)[0] + len(request.body) - 4 <= WINDOW_BYTES
             )
-            assert reply.kind == (Kind.LOAD | REPLY if fits else Kind.REFUSED)
+            assert reply.kind == (FrameKind.LOAD | REPLY if fits else FrameKind.REFUSED)
 
 
 def test_noise_gets_no_answer_and_does_not_hide_the_next_request(device):
     noise = random.Random(1).randbytes(2_000_000)
-    replies = device(noise + b"\x01" * 100_000 + Frame(Kind.HELLO, 7).encode())
-    assert [(reply.kind, reply.sequence) for reply in replies] == [(Kind.HELLO | REPLY, 7)]
+    replies = device(noise + b"\x01" * 100_000 + Frame(FrameKind.HELLO, 7).encode())
+    assert [(reply.kind, reply.sequence) for reply in replies] == [(FrameKind.HELLO | REPLY, 7)]
 
 
 def test_it_runs_only_the_window_and_the_model_that_the_host_means(device):
     crcs = [zlib.crc32(text + bytes(WINDOW_BYTES)) for text in (peak_model().hash.encode(), b"0" * 16)]
-    right, wrong = (Frame(Kind.RUN, 1, struct.pack("<I", crc)).encode() for crc in crcs)
-    replies = device(right + wrong + Frame(Kind.LOAD, 2, bytes(4) + b"x").encode() + right)
-    assert [reply.kind for reply in replies] == [Kind.RUN | REPLY, Kind.REFUSED, Kind.LOAD | REPLY, Kind.REFUSED]
+    right, wrong = (Frame(FrameKind.RUN, 1, struct.pack("<I", crc)).encode() for crc in crcs)
+    replies = device(right + wrong + Frame(FrameKind.LOAD, 2, bytes(4) + b"x").encode() + right)
+    assert [reply.kind for reply in replies] == [
+        FrameKind.RUN | REPLY,
+        FrameKind.REFUSED,
+        FrameKind.LOAD | REPLY,
+        FrameKind.REFUSED,
+    ]

@@ -10,19 +10,19 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from aar.boards import BOARDS
+from aar.curation.simulate import simulate_herd
 from aar.dataset import timed_windows
 from aar.errors import AarError, DeviceError, ToolError
 from aar.graph.core import Graph, Input, Node, Tensor
 from aar.graph.heads import Largest
 from aar.graph.model import Answers
-from aar.simulate import simulate_herd
+from aar.hardware.boards import BOARDS
 from aar_firmware.build import build
 from aar_host.bench import answers, bench
 from aar_host.compare import compare
+from aar_host.cost import measure_cost
 from aar_host.cycles.trace import Tracer
 from aar_host.device import Counter
-from aar_host.effort import effort
 from aar_host.emulators import emulate
 from aar_host.samples import choose_samples
 from tests.support.device import command, export_of, peak_model, tampered
@@ -173,7 +173,7 @@ def test_a_port_needs_no_board_and_must_hold_this_model(export, peaks):
     ],
 )
 def test_only_cycles_from_silicon_are_called_measured(board, counter, source):
-    assert effort(BOARDS[board], counter, np.array([5020]), None, None).cycles.source == source
+    assert measure_cost(BOARDS[board], counter, np.array([5020]), None, None).cycles.source == source
 
 
 def test_a_missing_emulator_gives_the_command_that_installs_it(peaks, monkeypatch):

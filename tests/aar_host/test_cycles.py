@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from aar.boards import BOARDS
+from aar.hardware.boards import BOARDS
 from aar_firmware.image import Image
 from aar_firmware.toolchain import run_tool
 from aar_host.cycles.timings import REFILL

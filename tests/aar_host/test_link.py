@@ -17,7 +17,7 @@ from aar.errors import DeviceError
 from aar_firmware.build import build
 from aar_host.bench import bench
 from aar_host.emulators import emulate
-from aar_host.frames import Frame, FrameParser, Kind
+from aar_host.frames import Frame, FrameKind, FrameParser
 from aar_host.link import open_link
 from tests.support.device import command, export_of, peak_model
 
@@ -102,7 +102,7 @@ def test_an_unplugged_device_gives_an_error_and_the_results_so_far(export, tmp_p
 
 def test_a_port_that_only_echoes_is_no_device():
     with open_link("loop://") as link, pytest.raises(DeviceError, match="no answer from loop://"):
-        link.request(Kind.HELLO, patience_s=0.2)
+        link.request(FrameKind.HELLO, patience_s=0.2)
 
 
 def test_a_port_that_is_not_there_is_named(tmp_path):
@@ -123,7 +123,7 @@ def test_a_terminal_has_one_user_and_shows_when_it_is_unplugged():
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning:serial.rfc2217")
 def test_a_port_can_be_on_an_rfc_2217_server():
-    sent = Frame(Kind.UPLINK, 0, b"\xff")
+    sent = Frame(FrameKind.UPLINK, 0, b"\xff")
 
     def serve():
         with listener.accept()[0] as client:
@@ -138,11 +138,11 @@ def test_a_port_can_be_on_an_rfc_2217_server():
             open_link(f"rfc2217://127.0.0.1:{listener.getsockname()[1]}") as link,
             pytest.raises(DeviceError, match="runs the collar application"),
         ):
-            link.request(Kind.HELLO)
+            link.request(FrameKind.HELLO)
 
 
 @given(st.lists(st.binary(max_size=600), max_size=4), st.binary(max_size=40), st.integers(1, 50))
 def test_frames_are_found_after_noise_and_in_any_pieces(bodies, noise, size):
-    frames = [Frame(Kind.LOAD, sequence, body) for sequence, body in enumerate(bodies)]
+    frames = [Frame(FrameKind.LOAD, sequence, body) for sequence, body in enumerate(bodies)]
     stream, parser = b"".join(noise + frame.encode() for frame in frames), FrameParser()
     assert [frame for at in range(0, len(stream), size) for frame in parser.feed(stream[at : at + size])] == frames

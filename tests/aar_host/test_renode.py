@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from aar.simulate import simulate_herd
+from aar.curation.simulate import simulate_herd
 from aar_firmware.build import build
 from aar_firmware.collar import Collar
 from aar_firmware.sampling import SENSOR_COUNTS

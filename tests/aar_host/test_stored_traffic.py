@@ -12,13 +12,13 @@ import pytest
 
 from aar_export.export import write_export
 from aar_export.stored import open_export
-from aar_export.uplink import Layout
+from aar_export.uplink import UplinkLayout
 from aar_firmware.build import build
 from aar_host.collar.ledger import open_ledger
 from aar_host.collar.packets import read_packets
 from aar_host.device import Device, reply_type
 from aar_host.emulators import emulate
-from aar_host.frames import FrameParser, Kind
+from aar_host.frames import FrameKind, FrameParser
 from aar_host.link import DeviceFault, open_link
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -63,7 +63,7 @@ def test_the_host_asks_as_it_did_and_understands_the_old_device(export):
 def test_the_firmware_answers_the_old_host_as_it_did(export, tmp_path):
     def lasting(frame):
         """Without the build's own figures."""
-        if frame.kind & 0x7F == Kind.RUN:
+        if frame.kind & 0x7F == FrameKind.RUN:
             reply = np.frombuffer(frame.body, reply_type(export.model))
             return frame.kind, [part.tolist() for part in (reply["full"]["label"], reply["scores"], reply["vector"])]
         return frame.kind, len(frame.body), frame.body[:20]
@@ -76,11 +76,13 @@ def test_the_firmware_answers_the_old_host_as_it_did(export, tmp_path):
 
 def test_old_faults_and_uplink_frames_are_understood():
     assert "pc 0x00000042, lr 0x000005a9" in str(DeviceFault(frames("fault")[-1].body))
-    assert [(f.kind, f.body) for f in frames("from-collar")] == [(Kind.UPLINK, p.payload) for p in packets("budget")]
+    assert [(f.kind, f.body) for f in frames("from-collar")] == [
+        (FrameKind.UPLINK, p.payload) for p in packets("budget")
+    ]
 
 
 def test_old_uplinks_mean_what_they_did(export):
-    budget, labels, vector = (Layout(export.model).decode(packets(kind)[1].payload) for kind in KINDS)
+    budget, labels, vector = (UplinkLayout(export.model).decode(packets(kind)[1].payload) for kind in KINDS)
     assert (budget.boot, budget.sequence, budget.lost, budget.counts) == (13, 1, 0, (2, 4, 4))
     assert (labels.labels, vector.vector.tolist()) == ((2, 0, 1, 2, 2), [25, -1, 109, -99])
 

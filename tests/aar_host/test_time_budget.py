@@ -17,7 +17,7 @@ import pytest
 from matplotlib.image import imread
 
 from aar.errors import DataError, StoreError
-from aar_export.uplink import Kind, Layout
+from aar_export.uplink import UplinkKind, UplinkLayout
 from aar_host import frames
 from aar_host.collar.ethogram import draw_ethogram
 from aar_host.collar.history import History
@@ -27,7 +27,7 @@ from tests.support.device import command, export_of, peak_model
 from tests.support.uplinks import payload
 
 MODEL = peak_model(channels=("ax", "ay", "az"), classes=("=1+1", "lying, $still$", "walking"))
-LAYOUT = Layout(MODEL)
+LAYOUT = UplinkLayout(MODEL)
 NOON = datetime(2026, 5, 1, 12, tzinfo=UTC)
 
 
@@ -138,7 +138,7 @@ def test_another_file_is_left_alone_and_one_writer_at_a_time(tmp_path):
 
 def test_vectors_of_a_model_with_no_head_are_columns(tmp_path):
     model = peak_model(channels=("ax", "ay"), head=None)
-    headers = [payload(Layout(model), sequence, kind=Kind.VECTOR) for sequence in (0, 1)]
+    headers = [payload(UplinkLayout(model), sequence, kind=UplinkKind.VECTOR) for sequence in (0, 1)]
     with open_ledger(tmp_path / "vectors.csv", model) as ledger:
         ledger.add([Packet(headers[0] + struct.pack("<2h", -3, 7)), Packet(headers[1])])
     assert [(row["v0"], row["v1"], row["lost_seconds"]) for row in rows(ledger.path)] == [
@@ -197,15 +197,19 @@ def test_decode_writes_the_csv_and_its_ethogram(tmp_path):
     done = command("aar_host", *arguments, "--json", input="\n".join(map(bytes.hex, sent)), cwd=tmp_path)
     assert [done.json[key] for key in ("added", "repeated", "missing", "restarts", "lost_seconds")] == [3, 1, 1, 1, 5]
     assert (tmp_path / done.json["ethogram"]).is_file()
-    other = command("aar_host", *arguments, input=payload(Layout(peak_model()), counts=[1] * 6).hex(), cwd=tmp_path)
+    other = command(
+        "aar_host", *arguments, input=payload(UplinkLayout(peak_model()), counts=[1] * 6).hex(), cwd=tmp_path
+    )
     assert (other.returncode, "another model" in other.stderr) == (1, True)
     assert len(rows(tmp_path / "time-budget.csv")) == 3
 
 
 def test_listen_shows_each_uplink_and_keeps_them_when_the_collar_is_unplugged(tmp_path):
     export_of(MODEL, tmp_path)
-    sent = [frames.Frame(frames.Kind.UPLINK, 0, body) for body in (budget(0), budget(0), budget(3), budget(0, boot=2))]
-    sent.insert(3, frames.Frame(frames.Kind.FAULT, 0, struct.pack("<5I", 0x1234, 0, 0, 0, 0)))
+    sent = [
+        frames.Frame(frames.FrameKind.UPLINK, 0, body) for body in (budget(0), budget(0), budget(3), budget(0, boot=2))
+    ]
+    sent.insert(3, frames.Frame(frames.FrameKind.FAULT, 0, struct.pack("<5I", 0x1234, 0, 0, 0, 0)))
     path = tmp_path / "time-budget.csv"
 
     def collar():

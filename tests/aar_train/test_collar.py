@@ -10,10 +10,10 @@ from aar_train.fit import fit_model
 from aar_train.models.collar import augment, network
 from aar_train.models.collar.bouts import even_out_bouts
 from aar_train.models.collar.muon import Muon
-from aar_train.quantise.trace import trace
 from aar_train.settings import Settings
 from aar_train.splits import make_folds
 from aar_train.task import Task
+from aar_train.tracing.trace import trace
 from tests.support.c_library import assert_same_bytes, run_on_m4
 from tests.support.graphs import extreme_windows
 from tests.support.herds import easy_windows, only

@@ -10,7 +10,7 @@ from aar.graph.record import decode, encode
 from aar_train.heads import catboost_fit, forest, neighbours, svm
 from aar_train.heads.fit import fit_head, rank_features
 from aar_train.heads.lightgbm_model import from_lightgbm
-from aar_train.heads.task import Examples, Task
+from aar_train.heads.task import Examples, HeadTask
 from tests.support.heads import BOOSTERS, around_thresholds, booster, examples, fitted, with_odd_values
 
 KINDS = {"lightgbm": "int8", "forest": "float32", "catboost": "float32", "neighbours": "int8", "svm": "float32"}
@@ -28,7 +28,7 @@ def none_of(train):
 
 
 def task_of(train, classes=3, multi_label=False):
-    return Task(Examples(*train), Examples(*none_of(train)), classes, multi_label, 42)
+    return HeadTask(Examples(*train), Examples(*none_of(train)), classes, multi_label, 42)
 
 
 def assert_same_leaves(trees, model, vectors):

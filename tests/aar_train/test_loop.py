@@ -6,12 +6,12 @@ import torch
 from torch import nn
 
 from aar.errors import ModelError
+from aar_train.batches import moments, tabulate
 from aar_train.layers import ConvBlock, MeanOverTime
 from aar_train.loop import Learner, Protocol, optimise, warm_cosine
 from aar_train.objectives import BalancedSigmoidFocal, Focal
 from aar_train.settings import Settings
 from aar_train.splits import make_folds
-from aar_train.tables import moments, tabulate
 from aar_train.task import Task
 from tests.support.herds import easy_windows
 
@@ -98,7 +98,7 @@ def test_a_certain_answer_has_a_finite_gradient(objective):
 
 
 def test_tables_are_read_in_batches_with_the_same_result(monkeypatch):
-    monkeypatch.setattr("aar_train.tables._BATCH_VALUES", 500)
+    monkeypatch.setattr("aar_train.batches._BATCH_VALUES", 500)
     samples, indices = easy_windows().samples, np.arange(3, 100, 2)
     samples[:, :, 1] = 2048
     mean, deviation = moments(samples, indices)

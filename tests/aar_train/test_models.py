@@ -11,14 +11,14 @@ from torch.nn import functional
 from aar.errors import DataError, ModelError
 from aar.graph.ops.features import Features
 from aar_train.fit import fit_extractor, fit_model
-from aar_train.fronts import whole_network
 from aar_train.models import RECIPES, attention, hybrid, iba_net, multiscale, transformer
 from aar_train.models.handcrafted import kendall_relevant
-from aar_train.quantise.trace import trace
+from aar_train.preprocessing import whole_network
 from aar_train.scores import predict, score
 from aar_train.settings import Settings
 from aar_train.splits import make_folds
 from aar_train.task import Task
+from aar_train.tracing.trace import trace
 from tests.support.herds import easy_windows, only
 
 NETWORKS = {

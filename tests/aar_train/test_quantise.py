@@ -6,8 +6,8 @@ import pytest
 from aar.errors import ModelError
 from aar.graph import build, ops
 from aar.graph.core import Graph
+from aar.graph.passes.quantise import on_grid, quantise
 from aar.sensor import COUNTS_PER_G
-from aar_train.quantise.convert import on_grid, quantise
 from tests.support.graphs import EXAMPLES, Layers, cnn, float_graph, quantised_graph, random_windows
 
 

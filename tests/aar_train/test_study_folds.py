@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from aar.curation.simulate import simulate_herd
 from aar.errors import DataError
-from aar.simulate import simulate_herd
 from aar_train.labeller.mark import marked
 from aar_train.splits import make_folds
 from aar_train.study.grid import make_study

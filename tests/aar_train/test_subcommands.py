@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 from typer.testing import CliRunner
 
+from aar.curation.simulate import simulate_herd
 from aar.errors import AarError, StoreError
-from aar.simulate import simulate_herd
 from aar_train.cli import app
 from aar_train.runs import open_run
 

@@ -8,7 +8,7 @@ from aar.errors import ModelError
 from aar.graph import ops
 from aar.sensor import ACCELEROMETER, GYROSCOPE, WindowShape
 from aar_train import blocks
-from aar_train.quantise.trace import trace
+from aar_train.tracing.trace import trace
 from tests.support.graphs import random_windows
 
 
@@ -104,7 +104,7 @@ NETWORKS = {
     "in place": lambda: Network(in_place, dense=nn.Linear(6, 6)),
     "over time": lambda: Network(lambda m, x: m.norm(x.permute(0, 2, 1)).reshape(len(x), -1), norm=nn.LayerNorm(6)),
     "norm without bias": norm_without_bias,
-    "pearson": blocks.Pearson,
+    "pearson": blocks.Correlations,
 }
 # As many steps as channels, so that a missed transpose cannot hide behind a shape error.
 SHAPE = WindowShape(10.0, 6, ACCELEROMETER + GYROSCOPE)

@@ -10,8 +10,8 @@ import pytest
 from sklearn import metrics
 from typer.testing import CliRunner
 
+from aar.curation.simulate import simulate_herd
 from aar.errors import StoreError
-from aar.simulate import simulate_herd
 from aar_train.cli import app
 from aar_train.labeller.mark import marked
 from aar_train.models import RECIPES

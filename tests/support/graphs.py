@@ -6,9 +6,9 @@ from aar.graph import build, ops
 from aar.graph.core import Graph
 from aar.graph.heads import Largest
 from aar.graph.model import Model
+from aar.graph.passes.quantise import quantise
+from aar.graph.passes.simplify import simplify
 from aar.sensor import ACCELEROMETER, GYROSCOPE, WindowShape
-from aar_train.quantise.convert import quantise
-from aar_train.quantise.simplify import simplify
 
 
 def random_windows(count, steps=50, channels=6, seed=0):

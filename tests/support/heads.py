@@ -12,7 +12,7 @@ import onnxruntime
 
 from aar.graph.core import Tensor
 from aar_export.c.heads import lower_head
-from aar_export.c.source import Source
+from aar_export.c.source import CSource
 from aar_export.onnx.heads import head_graph
 from aar_export.onnx.writer import OPSETS
 from aar_train.heads.fit import fit_head
@@ -70,8 +70,8 @@ def _kernel_archive():
 
 
 def assert_c_agrees(head, vectors, tmp_path, **options):
-    """Scores, label and the label-only call, under ASan and UBSan. Returns the `Source`."""
-    source = Source()
+    """Scores, label and the label-only call, under ASan and UBSan. Returns the `CSource`."""
+    source = CSource()
     call = lower_head(head, tensor_of(vectors), source, **options)
     main = MAIN.format(
         includes="\n".join(f'#include "{stem}.h"' for stem in source.kernels),

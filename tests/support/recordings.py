@@ -5,10 +5,10 @@ import datetime
 import numpy as np
 import polars as pl
 
-from aar.audit import Audit
 from aar.dataset import load_windows
-from aar.loading import read_recordings
-from aar.sources import open_dataset
+from aar.dataset.audit import Audit
+from aar.dataset.loading import read_recordings
+from aar.dataset.sources import open_dataset
 from aar.windows import Windowing
 
 AXES = ["ax", "ay", "az"]

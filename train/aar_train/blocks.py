@@ -33,7 +33,7 @@ class AttentionPool(nn.Module):
         return (weights.transpose(1, 2) @ x).squeeze(1)
 
 
-class Pearson(nn.Module):
+class Correlations(nn.Module):
     """The correlation of each pair of channels: [batch, pairs]. Give it the raw counts."""
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from aar.command import RUNS, AsJson, Command, Runs, report
 from aar.errors import AarError
+from aar.io.command import RUNS, AsJson, Command, Runs, report
 from aar_train.display import progress_bar, run_tables
 from aar_train.labeller.cli import label
 from aar_train.models import DEFAULT, RECIPES

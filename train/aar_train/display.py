@@ -8,7 +8,7 @@ from rich.console import RenderableType
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from aar.command import progress
+from aar.io.command import progress
 
 if TYPE_CHECKING:
     from aar_train import task

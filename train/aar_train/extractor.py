@@ -9,7 +9,7 @@ import numpy as np
 from aar.arrays import Array
 from aar.graph.core import Graph
 from aar.graph.ops import Convert
-from aar_train.quantise.convert import on_grid, quantise
+from aar.graph.passes.quantise import on_grid, quantise
 from aar_train.splits import draw
 from aar_train.task import Task
 
@@ -72,9 +72,9 @@ def learn(
     # Torch takes seconds to load, which handcrafted features, a refit and a refusal can do without.
     import torch
 
-    from aar_train.fronts import whole_network
     from aar_train.loop import optimise
-    from aar_train.quantise.trace import trace
+    from aar_train.preprocessing import whole_network
+    from aar_train.tracing.trace import trace
 
     with torch.random.fork_rng():
         torch.manual_seed(task.settings.seed)

@@ -9,14 +9,14 @@ from aar.errors import DataError
 from aar.graph.heads import Head, Largest
 from aar.graph.model import Model
 from aar.windows import Windows
+from aar_train.batches import apply
 from aar_train.extractor import Extractor, standardised
 from aar_train.heads.fit import fit_head
 from aar_train.models import RECIPES
 from aar_train.settings import Settings
-from aar_train.tables import apply
 from aar_train.task import Task
 
-FEWEST_STEPS = 5
+MIN_STEPS = 5
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,9 @@ class Fit:
 
 def check_suits(windows: Windows, settings: Settings) -> None:
     """Refuse windows that the model cannot learn from."""
-    if windows.shape.steps < FEWEST_STEPS:
+    if windows.shape.steps < MIN_STEPS:
         raise DataError(
-            f"a window needs at least {FEWEST_STEPS} samples, and these have {windows.shape.steps}; "
+            f"a window needs at least {MIN_STEPS} samples, and these have {windows.shape.steps}; "
             "raise --window or --rate"
         )
     if windows.multi_label and not settings.recipe.multi_label:

@@ -5,8 +5,8 @@ from torch import nn
 from torch.nn import functional
 
 from aar.arrays import Array
+from aar_train.batches import moments
 from aar_train.blocks import Normalise
-from aar_train.tables import moments
 
 
 class ConvBlock(nn.Module):

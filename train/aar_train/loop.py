@@ -43,7 +43,7 @@ class Protocol:
 
 
 @dataclass(frozen=True)
-class Front:
+class Preprocessing:
     """A graph with nothing left to learn, and what it gives for every window: float32 [n, output size]."""
 
     graph: Graph
@@ -51,11 +51,11 @@ class Front:
 
 
 class Learner(nn.Module):
-    """A network with its objective. The network takes the raw counts, or else an argument from each of `fronts`."""
+    """A network with its objective. The network takes the raw counts, or else each `preprocessing` output."""
 
-    def __init__(self, network: nn.Module, objective: Objective, fronts: Sequence[Front] = ()) -> None:
+    def __init__(self, network: nn.Module, objective: Objective, preprocessing: Sequence[Preprocessing] = ()) -> None:
         super().__init__()
-        self.network, self.objective, self.fronts = network, objective, fronts
+        self.network, self.objective, self.preprocessing = network, objective, preprocessing
 
     def forward(self, inputs: Sequence[torch.Tensor], labels: torch.Tensor) -> torch.Tensor:
         loss: torch.Tensor = self.objective(self.network(*inputs), inputs[0], labels)
@@ -97,8 +97,8 @@ class _Loop:
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self.learner, self.protocol, self.task = learner.to(self.device), protocol, task
         self.inputs = [
-            front.table.reshape(-1, front.graph.output.tensor.rows, front.graph.output.tensor.channels)
-            for front in learner.fronts
+            stage.table.reshape(-1, stage.graph.output.tensor.rows, stage.graph.output.tensor.channels)
+            for stage in learner.preprocessing
         ] or [task.windows.samples]
         self.epochs = task.settings.epochs or protocol.epochs
         self.batch = min(protocol.batch, max(_SMALLEST_BATCH, len(task.fold.train) // _UPDATES_AN_EPOCH))

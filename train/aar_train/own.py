@@ -12,9 +12,9 @@ from aar_train.layers import z_score
 from aar_train.loop import Learner, Protocol
 from aar_train.models import Recipe
 from aar_train.objectives import Focal
-from aar_train.quantise.trace import trace
 from aar_train.settings import Settings
 from aar_train.task import Task
+from aar_train.tracing.trace import trace
 
 Make = Callable[[WindowShape, int], nn.Module]
 

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from aar.audit import listed
+from aar.dataset.audit import listed
 from aar.errors import DataError, ModelError
 from aar.graph.heads import Largest
 from aar.windows import Windowing, Windows
+from aar_train.batches import apply
 from aar_train.extractor import Extractor
 from aar_train.heads.fit import HeadKind
 from aar_train.labeller.mark import identity
 from aar_train.models import RECIPES, Recipe
 from aar_train.runs import Run, check_free, run_folder, save_run
 from aar_train.settings import Scheme, Settings
-from aar_train.tables import apply
 from aar_train.task import Progress, silent
 from aar_train.training import as_run, cross_validate
 

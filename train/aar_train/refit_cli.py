@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from aar.command import RUNS, AsJson, RunName, Runs, report
+from aar.io.command import RUNS, AsJson, RunName, Runs, report
 from aar_train.display import progress_bar, run_tables
 from aar_train.settings import Scheme, Settings
 

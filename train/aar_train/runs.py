@@ -13,15 +13,15 @@ from pydantic import BaseModel
 
 from aar.arrays import Array
 from aar.errors import StoreError
-from aar.files import atomic_folder, locked_folder
 from aar.graph.model import Model
+from aar.io.files import atomic_folder, locked_folder
 
 FORMAT = 1
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.+-]{0,63}")
 
 
-class Description(BaseModel):
+class RunDescription(BaseModel):
     """run.json."""
 
     format: int = FORMAT
@@ -54,7 +54,7 @@ class Run(KeptWindows):
     """A run's folder, read whole."""
 
     folder: Path
-    description: Description
+    description: RunDescription
     float_model: Model
     int8_model: Model
 
@@ -123,17 +123,17 @@ class _Version(BaseModel):
     format: int
 
 
-def _read_description(path: Path) -> Description:
+def _read_description(path: Path) -> RunDescription:
     try:
         text = path.read_bytes()
         if (version := _Version.model_validate_json(text).format) > FORMAT:
             raise StoreError(f"{path} has format {version}; upgrade aar-edge to open it")
-        return Description.model_validate_json(text)
+        return RunDescription.model_validate_json(text)
     except (OSError, ValueError) as error:
         raise StoreError(f"{path} is missing or damaged; train the run again") from error
 
 
-def _read_windows(path: Path, description: Description) -> KeptWindows:
+def _read_windows(path: Path, description: RunDescription) -> KeptWindows:
     try:
         arrays = safetensors.numpy.load(path.read_bytes())
         seal = arrays.pop("seal", None)
@@ -145,7 +145,7 @@ def _read_windows(path: Path, description: Description) -> KeptWindows:
     return kept
 
 
-def _seal(arrays: Mapping[str, Array], description: Description) -> Array:
+def _seal(arrays: Mapping[str, Array], description: RunDescription) -> Array:
     """Ties the windows to their model."""
     digest = hashlib.sha256(description.int8_hash.encode())
     for name in sorted(arrays):

@@ -9,10 +9,10 @@ import numpy as np
 from aar.arrays import Array
 from aar.graph.heads.base import memberships
 from aar.graph.model import Answers
+from aar.scoring.f1 import f1, macro_f1
 from aar.windows import Windows
-from aar_train.f1 import f1, macro_f1
+from aar_train.batches import apply, batches
 from aar_train.fit import Fit
-from aar_train.tables import apply, batches
 from aar_train.task import Task
 
 
@@ -52,18 +52,24 @@ def score(windows: Windows, folds: Sequence[Predictions]) -> dict[str, Any]:
         np.concatenate(parts)
         for parts in zip(*((p.indices, p.float_labels, p.int8_labels) for p in folds), strict=True)
     )
-    truth, said, animal = _holds(windows, windows.labels[indices]), _holds(windows, labels), windows.animal[indices]
+    truth, predicted, animal = (
+        _holds(windows, windows.labels[indices]),
+        _holds(windows, labels),
+        windows.animal[indices],
+    )
     present = np.asarray(truth.any(axis=0))
     scores = {
         "test_windows": len(indices),
-        "macro_f1": macro_f1(truth, said),
+        "macro_f1": macro_f1(truth, predicted),
         "macro_f1_int8": macro_f1(truth, _holds(windows, int8_labels)),
-        "balanced_accuracy": _mean(_balanced_accuracy(windows, truth[:, present], said[:, present])),
+        "balanced_accuracy": _mean(_balanced_accuracy(windows, truth[:, present], predicted[:, present])),
         "f1": {
             name: float(value) if there else None
-            for name, value, there in zip(windows.classes, f1(truth, said), present, strict=True)
+            for name, value, there in zip(windows.classes, f1(truth, predicted), present, strict=True)
         },
-        "animals": {windows.animals[i]: macro_f1(truth[animal == i], said[animal == i]) for i in np.unique(animal)},
+        "animals": {
+            windows.animals[i]: macro_f1(truth[animal == i], predicted[animal == i]) for i in np.unique(animal)
+        },
     }
     if folds[0].margins is not None:
         scores["auc"] = {name: _auc(windows, folds, i) for i, name in enumerate(windows.classes)}
@@ -75,13 +81,13 @@ def _holds(windows: Windows, labels: Array) -> Array:
     return memberships(labels, len(windows.classes), windows.multi_label)
 
 
-def _balanced_accuracy(windows: Windows, truth: Array, said: Array) -> Array:
+def _balanced_accuracy(windows: Windows, truth: Array, predicted: Array) -> Array:
     """Each class's recall; where each behaviour is a question of its own, the mean of the recall of yes and no."""
-    recall = (truth & said).sum(axis=0) / truth.sum(axis=0)
+    recall = (truth & predicted).sum(axis=0) / truth.sum(axis=0)
     if not windows.multi_label:
         return np.asarray(recall)
     absent = (~truth).sum(axis=0)
-    both: Array = np.where(absent, (recall + (~truth & ~said).sum(axis=0) / np.maximum(absent, 1)) / 2, recall)
+    both: Array = np.where(absent, (recall + (~truth & ~predicted).sum(axis=0) / np.maximum(absent, 1)) / 2, recall)
     return both
 
 

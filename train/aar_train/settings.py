@@ -12,7 +12,7 @@ Domain: TypeAlias = Literal["time", "dft"]
 FeatureSet: TypeAlias = Literal["catalogue", "tsfel", "tsfresh"]
 Rotation: TypeAlias = Literal["median", "mean", "none"]
 
-MOST_SEED = 2**31 - 1
+MAX_SEED = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Settings:
                 takers = ", ".join(name for name, recipe in RECIPES.items() if field.name in recipe.options)
                 raise ModelError(f"model {self.model} has no --{field.name.replace('_', '-')}; it is for {takers}")
         for holds, rule in (
-            (0 <= self.seed <= MOST_SEED, f"--seed must be from 0 to {MOST_SEED}"),
+            (0 <= self.seed <= MAX_SEED, f"--seed must be from 0 to {MAX_SEED}"),
             (self.epochs is None or self.epochs > 0, "--epochs must be at least 1"),
             (self.top is None or self.top > 0, "--top must be at least 1"),
             (self.highpass is None or self.highpass > 0, "--highpass must be above 0 Hz"),

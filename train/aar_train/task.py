@@ -10,9 +10,9 @@ from aar.arrays import Array
 from aar.graph.core import Graph
 from aar.graph.model import Model
 from aar.windows import Windows
+from aar_train.batches import tabulate
 from aar_train.settings import Settings
 from aar_train.splits import Fold
-from aar_train.tables import tabulate
 
 # Called with what is going on, and the share of the work that is done.
 Progress: TypeAlias = Callable[[str, float], None]

@@ -12,7 +12,7 @@ from aar.windows import Windows
 from aar_train.extractor import calibration_indices
 from aar_train.fit import Fit, check_suits, fit_model
 from aar_train.labeller.mark import identity, model_labelled
-from aar_train.runs import Description, Run, check_free, run_folder, save_run
+from aar_train.runs import Run, RunDescription, check_free, run_folder, save_run
 from aar_train.scores import predict, score
 from aar_train.settings import Scheme, Settings
 from aar_train.splits import draw, fold_notes, make_folds
@@ -69,7 +69,7 @@ def as_run(fit: Fit, task: Task, folder: Path, scores: dict[str, Any], source: d
     held_out = len(fold.test) > 0 and not np.isin(windows.animal[fold.test], windows.animal[fold.train]).any()
     check = draw(fold.test if len(fold.test) else np.flatnonzero(~model_labelled(windows)), CHECK_WINDOWS, seed)
     validation = draw(fold.validation, VALIDATION_WINDOWS, seed)
-    description = Description(
+    description = RunDescription(
         model=task.settings.model,
         float_hash=fit.float_model.hash,
         int8_hash=fit.int8_model.hash,

@@ -4,18 +4,18 @@ import numpy as np
 
 from aar.arrays import Array
 from aar.features.arithmetic import ratio, real
-from aar.features.series import Pair, Series
+from aar.features.series import ChannelPair, Series
 from aar.features.statistics.registry import statistic
 
 
 @statistic()
-def covariance(pair: Pair) -> Array:
+def covariance(pair: ChannelPair) -> Array:
     """The mean product of the distances from the means."""
     return ratio(_scatter(pair.first, pair.second), pair.first.steps**2)
 
 
 @statistic()
-def correlation(pair: Pair) -> Array:
+def correlation(pair: ChannelPair) -> Array:
     """Pearson's correlation; 0 if either channel is constant."""
     spreads = np.sqrt(_scatter(pair.first, pair.first)) * np.sqrt(_scatter(pair.second, pair.second))
     return ratio(_scatter(pair.first, pair.second), spreads)

@@ -8,7 +8,7 @@ from aar.arrays import Array
 from aar.graph.arithmetic import exp2, ordered_sum
 from aar.graph.heads.base import Head, label_of
 
-LEAST_EXPONENT = np.float32(-100)
+MIN_EXPONENT = np.float32(-100)
 
 _BATCH = 64
 _THINNING_BATCH = 512
@@ -47,7 +47,7 @@ class Svm(Head):
             with np.errstate(over="ignore", invalid="ignore"):
                 for of_points, of_vectors in zip(coordinates, batch.T, strict=True):
                     distances += np.square(of_points[:, None] - of_vectors)
-                kernel = exp2(np.fmax(distances * np.float32(self.factor), LEAST_EXPONENT))
+                kernel = exp2(np.fmax(distances * np.float32(self.factor), MIN_EXPONENT))
             decisions[first : first + _BATCH] = ordered_sum(kernel[..., None] * self.weights[:, None], 0)[0]
         return decisions + self.biases
 

@@ -4,10 +4,10 @@ from aar.graph.ops.attention import Attention, AttentionPool
 from aar.graph.ops.conv import Conv
 from aar.graph.ops.features import Features, Signals
 from aar.graph.ops.gravity import GravitySplit
+from aar.graph.ops.imported import IntegerAdd, IntegerMean, IntegerMultiply, IntegerSoftmax, Lookup, Quantise
 from aar.graph.ops.layout import Concat, Constant, Convert, Reshape, Transpose
 from aar.graph.ops.pooling import AveragePool, MaxPool, Mean, Pearson
 from aar.graph.ops.rowwise import Activation, Add, LayerNorm, Multiply, Softmax, UnitNorm
-from aar.graph.ops.tflite import IntegerAdd, IntegerMean, IntegerMultiply, IntegerSoftmax, Lookup, Quantise
 
 __all__ = [
     "Activation",

@@ -33,12 +33,12 @@ class Conv(Op):
         return int(self.weights.shape[1])
 
     @property
-    def reach(self) -> int:
+    def receptive_field(self) -> int:
         """Input rows from the first tap to the last."""
         return (self.taps - 1) * self.dilation + 1
 
     def rows(self, input_rows: int) -> int:
-        return (input_rows + sum(self.padding) - self.reach) // self.stride + 1
+        return (input_rows + sum(self.padding) - self.receptive_field) // self.stride + 1
 
     def macs(self, node: Node) -> int:
         return node.tensor.rows * self.weights.size
@@ -88,7 +88,7 @@ class Conv(Op):
     def patches(self, x: Array) -> Array:
         """What each output row reads: [batch, output rows, taps, channels]."""
         padded = np.pad(x, ((0, 0), self.padding, (0, 0))) if any(self.padding) else x
-        windows = sliding_window_view(padded, self.reach, axis=1)
+        windows = sliding_window_view(padded, self.receptive_field, axis=1)
         return windows[:, :: self.stride, :, :: self.dilation].transpose(0, 1, 3, 2)
 
     def _sums(self, x: Array) -> Array:

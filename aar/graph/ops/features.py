@@ -7,7 +7,7 @@ import numpy as np
 
 from aar.arrays import Array
 from aar.features.arithmetic import real
-from aar.features.catalogue import Extractor
+from aar.features.catalogue import FeatureCalculator
 from aar.features.scaling import FeatureScaling
 from aar.features.series import Series
 from aar.features.signals import derive, high_pass
@@ -18,7 +18,7 @@ from aar.sensor import WindowShape
 RELATIVE_TOLERANCE = 1e-4
 ABSOLUTE_TOLERANCE = 1e-4
 
-_extractor = lru_cache(maxsize=16)(Extractor)
+_extractor = lru_cache(maxsize=16)(FeatureCalculator)
 
 
 class WindowOp(Op):
@@ -40,7 +40,7 @@ class Features(WindowOp):
     scaling: FeatureScaling | None = None
     highpass_hz: float | None = None
 
-    def extractor(self, steps: int) -> Extractor:
+    def extractor(self, steps: int) -> FeatureCalculator:
         return _extractor(self.shape(steps), self.names)
 
     def run(self, node: Node, *inputs: Array) -> Array:

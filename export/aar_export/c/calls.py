@@ -8,14 +8,14 @@ from aar.graph.core import Input, Node
 from aar_export.c.arena import Buffer
 from aar_export.c.loops import Loop
 from aar_export.c.plan import Plan
-from aar_export.c.source import Source, c_type
+from aar_export.c.source import CSource, c_type
 from aar_export.c.steps import Step
 
 
 class Calls:
     """A number that changes from pass to pass is a column of its loop's table."""
 
-    def __init__(self, plan: Plan, source: Source) -> None:
+    def __init__(self, plan: Plan, source: CSource) -> None:
         self._plan, self._source = plan, source
         self.steps = [step for loop in plan.loops for step in loop.steps]
         self._columns: dict[tuple[int, ...], int] = {}

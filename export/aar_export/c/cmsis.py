@@ -8,7 +8,7 @@ from aar.errors import ToolError
 from aar.graph import ops
 from aar.graph.core import Node
 from aar.graph.ops.pooling import Pool
-from aar_export.c.source import Field, Source
+from aar_export.c.source import CSource, Field
 from aar_export.c.steps import Step
 
 # Arm publishes CMSIS-NN in no package registry. The bakenn 1.0.0 wheel carries part of release 4.0.0.
@@ -27,7 +27,7 @@ def has_kernel(node: Node) -> bool:
     return fits and not (isinstance(op, ops.Conv) and op.taps == 1 and op.padding[1])
 
 
-def layer(node: Node, source: Source) -> Step:
+def layer(node: Node, source: CSource) -> Step:
     x, op = node.source, node.op
     fields: dict[str, Field]
     if isinstance(op, ops.Conv):

@@ -7,8 +7,8 @@ import numpy as np
 from aar.arrays import Array
 from aar.graph import ops
 from aar.graph.core import Node, Tensor
-from aar_export.c.rescale import Rescale
-from aar_export.c.source import Source
+from aar_export.c.rescale import Requantisation
+from aar_export.c.source import CSource
 from aar_export.c.steps import Access, Step
 
 BLOCK = 6
@@ -23,7 +23,7 @@ class _Method:
     function: str
     weights: Array
     fields: dict[str, int]
-    reach: int  # input rows that one step reads, zero weights included
+    receptive_field: int  # input rows that one step reads, zero weights included
     staged_bytes: int = 0
     cycles: int = 0  # for a block on a Cortex-M4, counted from the kernel; only where there is a choice
     steps: int = BLOCK
@@ -34,12 +34,12 @@ class _Method:
     rescales: bool = False  # by itself, with the constants among its weights
 
 
-def convolution(node: Node, conv: ops.Conv, pool: Node | None, source: Source) -> Step:
+def convolution(node: Node, conv: ops.Conv, pool: Node | None, source: CSource) -> Step:
     """`node`, fused with the max pooling `pool` if there is one."""
-    rescale, x, filters = Rescale(node, conv), node.source, node.tensor.channels
+    rescale, x, filters = Requantisation(node, conv), node.source, node.tensor.channels
     size = pool.op.size if pool and isinstance(pool.op, ops.MaxPool) else 1
     method = _choose(rescale, size)
-    block_reads = (method.steps - 1) * conv.stride + method.reach
+    block_reads = (method.steps - 1) * conv.stride + method.receptive_field
     # The staged input is spent before a partial block is written over it.
     sums_offset = _aligned(max(method.staged_bytes, method.steps * node.tensor.row_bytes))
     sums_bytes, padded_bytes = 4 * method.sum_words * filters, _aligned(block_reads * x.row_bytes)
@@ -68,7 +68,7 @@ def convolution(node: Node, conv: ops.Conv, pool: Node | None, source: Source) -
         pool or node,
         node.inputs,
         f"aar_conv({params}, {{0}}, {{out}}, {{first}}, {{end}}, {{scratch}}, {{state}});",
-        {0: Access(size * conv.stride, conv.padding[0], (size - 1) * conv.stride + method.reach)},
+        {0: Access(size * conv.stride, conv.padding[0], (size - 1) * conv.stride + method.receptive_field)},
         scratch_bytes=max(sums_offset + sums_bytes, padded_offset + padded_bytes),
         state_bytes=4 * filters * method.carries,
         block=method.steps // size,
@@ -78,9 +78,9 @@ def convolution(node: Node, conv: ops.Conv, pool: Node | None, source: Source) -
     )
 
 
-def dense(node: Node, conv: ops.Conv, source: Source) -> Step:
+def dense(node: Node, conv: ops.Conv, source: CSource) -> Step:
     """One tap on too few rows to fill a block."""
-    rescale = Rescale(node, conv)
+    rescale = Requantisation(node, conv)
     weights = _padded(_padded(conv.weights[:, 0], 0, 6), 1, 4)
     source.use("aar_dense")
     params = source.struct(
@@ -95,7 +95,7 @@ def dense(node: Node, conv: ops.Conv, source: Source) -> Step:
     return Step(node, node.inputs, code, scratch_bytes=2 * weights.shape[1] + 4 * len(weights))
 
 
-def _choose(rescale: Rescale, pool: int) -> _Method:
+def _choose(rescale: Requantisation, pool: int) -> _Method:
     conv, x = rescale.conv, rescale.node.source
     plain = conv.stride == conv.dilation == 1
     if conv.groups > 1:
@@ -122,7 +122,7 @@ def _packed(conv: ops.Conv, pairs: int, order: list[int] | None = None) -> _Meth
         f"aar_conv_packed{pairs}",
         np.concatenate(groups),
         {"parts": count // channels, "group": group},
-        reach=taps,
+        receptive_field=taps,
         staged_bytes=4 * (pairs + 2) * count,
         cycles=filters * ((6 * pairs + 3) * count + 65 * len(groups)) + 7 * (pairs + 2) * count,
         carries=True,
@@ -163,7 +163,7 @@ def _paired(conv: ops.Conv, x: Tensor) -> _Method:
         f"aar_conv_paired_s{x.dtype[3:]}",
         _in_pair_order(weights, x),
         fields | {"parts": parts, "part_length": length // 4},
-        reach=(parts - 1) * conv.dilation + -(-length // x.channels),
+        receptive_field=(parts - 1) * conv.dilation + -(-length // x.channels),
         staged_bytes=2 * BLOCK * parts * length,
         cycles=len(weights) * (32 * (quads := parts * length // 4) + 30) + 35 * quads,
     )
@@ -186,13 +186,13 @@ def _sliding(conv: ops.Conv, x: Tensor) -> _Method:
         "aar_conv_sliding",
         np.concatenate([long, short], axis=1).reshape(-1, 2, 2).swapaxes(1, 2),
         {"parts": fours, "part_length": threes},
-        reach=taps + x.channels % 2,
+        receptive_field=taps + x.channels % 2,
         staged_bytes=4 * pairs * (9 * fours + 8 * threes),
         cycles=filters * (pairs * (45 * fours + 35 * threes) + 40) + 40 * pairs * (fours + threes),
     )
 
 
-def _single(rescale: Rescale, pool: int) -> _Method:
+def _single(rescale: Requantisation, pool: int) -> _Method:
     taps = (2 * _padded(rescale.conv.weights[:, :, 0], 1, 8).astype("<i2")).view("<i4")
     table = rescale.table(quick=True)
     function = "aar_conv_single" + "_pool2" * (pool == 2)
@@ -204,7 +204,7 @@ def _depthwise(conv: ops.Conv, x: Tensor) -> _Method:
     fields = {"stride_bytes": conv.stride * x.row_bytes, "part_bytes": conv.dilation * x.row_bytes}
     fields |= {"parts": conv.taps, "group": len(conv.weights) // x.channels}
     function = f"aar_conv_depthwise_s{x.dtype[3:]}"
-    return _Method("aar_conv_depthwise", function, conv.weights, fields, conv.reach, stages_first=False)
+    return _Method("aar_conv_depthwise", function, conv.weights, fields, conv.receptive_field, stages_first=False)
 
 
 def _in_pair_order(weights: Array, x: Tensor) -> Array:

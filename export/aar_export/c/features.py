@@ -15,7 +15,7 @@ from aar.features.signals import SIGNALS, Posture, columns, smoothing
 from aar.graph.core import Node
 from aar.graph.ops.features import Features, Signals
 from aar.sensor import WindowShape
-from aar_export.c.source import Call, Source
+from aar_export.c.source import Call, CSource
 
 _ENTRY_BYTES = 12  # of a stage or a feature, with 32-bit pointers
 _SORT_TABLE_BYTES = 512
@@ -63,7 +63,7 @@ class _Program:
             if members := {i: feature for i, feature in features.items() if feature.statistic.family == family}:
                 self.add(family, _Stage(f"aar_prepare_{family}", features=members))
 
-    def call(self, source: Source, output_columns: int, scaling: Array | None) -> Call:
+    def call(self, source: CSource, output_columns: int, scaling: Array | None) -> Call:
         source.use("aar_features", *(f"aar_feature_{family}" for family in self.families))
         steps, channels = self.shape.steps, len(self.shape.channels)
         work_offset = 4 * -(-steps // 2)
@@ -104,7 +104,7 @@ class _Program:
         )
 
 
-def lower_features(node: Node, source: Source) -> Call:
+def lower_features(node: Node, source: CSource) -> Call:
     """The call that computes a `Features` or a `Signals` node. Features of tsfel or tsfresh are refused."""
     op = node.op
     assert isinstance(op, Features | Signals)
@@ -156,7 +156,7 @@ def _by_signals(op: Features, shape: WindowShape) -> dict[tuple[str, ...], dict[
     return groups
 
 
-def _fft(source: Source, steps: int) -> str:
+def _fft(source: CSource, steps: int) -> str:
     fft = plan(steps)
     twiddles = np.concatenate([np.moveaxis(table, 0, -1).ravel() for table in (*fft.twiddles, fft.untangle)])
     source.use("aar_fft")

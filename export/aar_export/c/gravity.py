@@ -4,11 +4,11 @@ import numpy as np
 
 from aar.graph.core import Node
 from aar.graph.ops.gravity import NOISE_FLOOR, SWAY_FLOOR, GravitySplit
-from aar_export.c.source import Source
+from aar_export.c.source import CSource
 from aar_export.c.steps import BY_ROW, Step
 
 
-def split(node: Node, op: GravitySplit, source: Source) -> Step:
+def split(node: Node, op: GravitySplit, source: CSource) -> Step:
     """Its input is the window, which is whole in memory, so the first tile can take the means."""
     source.use("aar_gravity")
     params = source.struct(

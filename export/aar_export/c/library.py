@@ -9,13 +9,14 @@ from pathlib import Path
 import jinja2
 
 from aar.graph.model import Model
+from aar.hardware.targets import DEFAULT_CORE, TARGETS, Target
 from aar.sensor import COUNTS_PER_DPS, COUNTS_PER_G
 from aar_export.c import cmsis
 from aar_export.c.calls import Calls
 from aar_export.c.heads import TreeStyle, lower_head
 from aar_export.c.operators import lower
 from aar_export.c.plan import make_plan, with_window_converted_for_each_reader
-from aar_export.c.source import Source, c_type, literal, string
+from aar_export.c.source import CSource, c_type, literal, string
 from aar_export.c.steps import Step
 from aar_export.stored import Kernels, Layer, Library
 
@@ -43,6 +44,7 @@ class Options:
     cmsis_nn: Path | None = None  # the user's own copy of Arm's release
     flash_bytes: int | None = None  # lets m2cgen's C be refused before it is generated
     ram_bytes: int | None = None  # smaller tiles are taken to stay within it
+    target: Target = TARGETS[DEFAULT_CORE]
 
 
 def write_library(model: Model, folder: Path, kernels: Kernels = "tuned") -> Library:
@@ -59,7 +61,7 @@ def save(contents: dict[str, bytes], folder: Path) -> None:
 
 def generate(model: Model, options: Options) -> tuple[Library, dict[str, bytes]]:
     """The library's description, and its files by their place in c/."""
-    source, vector = Source(), model.graph.output.tensor
+    source, vector = CSource(), model.graph.output.tensor
     graph = with_window_converted_for_each_reader(model.graph)
     steps = lower(graph, options.kernels, source)
     head = lower_head(model.head, vector, source, options.trees, options.flash_bytes) if model.head else None
@@ -87,6 +89,7 @@ def generate(model: Model, options: Options) -> tuple[Library, dict[str, bytes]]
         contents |= cmsis.files(options.cmsis_nn)
     library = Library(
         kernels=options.kernels,
+        core=options.target.name,
         sources=sorted(name for name in contents if name.endswith(".c")),
         include_dirs=sorted({Path(name).parent.as_posix() for name in contents if name.endswith(".h")}),
         compile_flags=FLAGS,

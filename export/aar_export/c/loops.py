@@ -47,7 +47,7 @@ class Loop:
     def reads_from(self, step: Step, index: int) -> Array:
         """The first row of an input that the step reads in each pass."""
         access = step.accesses[index]
-        rows: Array = np.maximum(self.firsts(step) * access.advance - access.padding, 0)
+        rows: Array = np.maximum(self.firsts(step) * access.stride - access.padding, 0)
         return rows
 
     def oldest_needed(self, node: Node) -> Array:

@@ -12,13 +12,13 @@ from aar.graph.ops.attention import POOL_BLOCK, WEIGHT_TABLE
 from aar.graph.ops.pooling import Pool
 from aar_export.c import cmsis, convolution, gravity, imported
 from aar_export.c.features import lower_features
-from aar_export.c.rescale import Rescale
-from aar_export.c.source import Source, literal
+from aar_export.c.rescale import Requantisation
+from aar_export.c.source import CSource, literal
 from aar_export.c.steps import BY_ROW, Access, Step, broadcast
 from aar_export.stored import Kernels
 
 
-def lower(graph: Graph, kernels: Kernels, source: Source) -> list[Step]:
+def lower(graph: Graph, kernels: Kernels, source: CSource) -> list[Step]:
     """The steps of a quantised graph, in its order."""
     steps: list[Step] = []
     for node in graph.nodes:
@@ -41,17 +41,19 @@ def _suffix(tensor: Tensor) -> str:
     return {"int8": "s8", "int16": "s16", "float32": "f32"}[tensor.dtype]
 
 
-def _conv(node: Node, conv: ops.Conv, users: tuple[Node, ...], source: Source) -> Step:
+def _conv(node: Node, conv: ops.Conv, users: tuple[Node, ...], source: CSource) -> Step:
     if node.tensor.is_float:
         return _float_dense(node, conv, source)
     if conv.is_dense and node.tensor.rows <= convolution.BLOCK // 2 + 1:
         return convolution.dense(node, conv, source)
     pool = users[0].op if len(users) == 1 else None
     tiles = isinstance(pool, ops.MaxPool) and pool.size == pool.stride in (2, 3) and not any(pool.padding)
-    return convolution.convolution(node, conv, users[0] if tiles and Rescale(node, conv).is_relu else None, source)
+    return convolution.convolution(
+        node, conv, users[0] if tiles and Requantisation(node, conv).is_relu else None, source
+    )
 
 
-def _float_dense(node: Node, conv: ops.Conv, source: Source) -> Step:
+def _float_dense(node: Node, conv: ops.Conv, source: CSource) -> Step:
     if not conv.is_small_dense:
         raise ModelError(f"layer {node.name} is not quantised, and a device has no float kernel for it")
     low, high = conv.clamp(node)
@@ -68,7 +70,7 @@ def _float_dense(node: Node, conv: ops.Conv, source: Source) -> Step:
     return Step(node, node.inputs, f"aar_dense_f32({params}, {{0}}, {{out}}, {{rows}});", BY_ROW)
 
 
-def _convert(node: Node, convert: ops.Convert, source: Source) -> Step:
+def _convert(node: Node, convert: ops.Convert, source: CSource) -> Step:
     pairs = np.stack(convert.folded(node), axis=1)
     alike = node.source.channels == len(pairs) and (pairs == pairs[0]).all()
     source.use("aar_convert")
@@ -86,7 +88,7 @@ def _convert(node: Node, convert: ops.Convert, source: Source) -> Step:
     return Step(node, node.inputs, f"{function}({params}, {{0}}, {{out}}, {{rows}});", BY_ROW)
 
 
-def _concat(node: Node, _: ops.Concat, source: Source) -> Step:
+def _concat(node: Node, _: ops.Concat, source: CSource) -> Step:
     source.use("aar_copy")
     lines, first = [], 0
     for index, part in enumerate(node.inputs):
@@ -96,12 +98,12 @@ def _concat(node: Node, _: ops.Concat, source: Source) -> Step:
     return Step(node, node.inputs, "\n".join(lines), dict.fromkeys(range(len(lines)), Access()))
 
 
-def _transpose(node: Node, _: ops.Transpose, source: Source) -> Step:
+def _transpose(node: Node, _: ops.Transpose, source: CSource) -> Step:
     source.use("aar_copy")
     return Step(node, node.inputs, f"aar_transpose({{0}}, {{out}}, {node.source.rows}, {node.source.channels});")
 
 
-def _pool(node: Node, pool: Pool, source: Source) -> Step:
+def _pool(node: Node, pool: Pool, source: CSource) -> Step:
     source.use("aar_pool")
     params = source.struct(
         "aar_pool_params",
@@ -117,7 +119,7 @@ def _pool(node: Node, pool: Pool, source: Source) -> Step:
     return Step(node, node.inputs, code, {0: Access(pool.stride, pool.padding[0], pool.size)})
 
 
-def _mean(node: Node, mean: ops.Mean, source: Source) -> Step:
+def _mean(node: Node, mean: ops.Mean, source: CSource) -> Step:
     x = node.source
     source.use("aar_pool")
     params = source.struct(
@@ -127,13 +129,13 @@ def _mean(node: Node, mean: ops.Mean, source: Source) -> Step:
     return Step(node, node.inputs, code, BY_ROW, reduces=True)
 
 
-def _pearson(node: Node, _: ops.Pearson, source: Source) -> Step:
+def _pearson(node: Node, _: ops.Pearson, source: CSource) -> Step:
     source.use("aar_pearson")
     code = f"aar_pearson({{0}}, {{out}}, {node.source.rows}, {node.source.channels}, {{scratch}});"
     return Step(node, node.inputs, code, scratch_bytes=8 * node.source.channels)
 
 
-def _attention_pool(node: Node, pool: ops.AttentionPool, source: Source) -> Step:
+def _attention_pool(node: Node, pool: ops.AttentionPool, source: CSource) -> Step:
     x, score = node.source, pool.score.copy()
     if x.dtype == "int8":
         fours = score[: x.channels & ~3].reshape(-1, 4)
@@ -153,7 +155,7 @@ def _attention_pool(node: Node, pool: ops.AttentionPool, source: Source) -> Step
     return Step(node, node.inputs, code, BY_ROW, state_bytes=8, block=POOL_BLOCK, reduces=True)
 
 
-def _attention(node: Node, attention: ops.Attention, source: Source) -> Step:
+def _attention(node: Node, attention: ops.Attention, source: CSource) -> Step:
     rows, channels = node.tensor.rows, node.tensor.channels
     source.use("aar_attention")
     if node.tensor.is_float:
@@ -168,7 +170,7 @@ def _attention(node: Node, attention: ops.Attention, source: Source) -> Step:
     return Step(node, node.inputs, code, BY_ROW, 4 * padded, 2 * padded * (channels + -channels % 3))
 
 
-def _combine(node: Node, op: ops.Add | ops.Multiply, source: Source) -> Step:
+def _combine(node: Node, op: ops.Add | ops.Multiply, source: CSource) -> Step:
     accesses, row_step, channel_step = broadcast(node)
     source.use("aar_rowwise")
     sizes = f"{node.tensor.channels}, {row_step}, {channel_step}"
@@ -177,7 +179,7 @@ def _combine(node: Node, op: ops.Add | ops.Multiply, source: Source) -> Step:
     )
 
 
-def _rowwise(node: Node, op: Op, source: Source) -> Step:
+def _rowwise(node: Node, op: Op, source: CSource) -> Step:
     match op:
         case ops.Activation(function="relu"):
             name, constants = "relu", [literal(float(op.ceiling or np.inf))]
@@ -195,7 +197,7 @@ def _rowwise(node: Node, op: Op, source: Source) -> Step:
     return Step(node, node.inputs, f"aar_{name}({arguments});", BY_ROW)
 
 
-_RULES: dict[type[Op], Callable[[Node, Any, Source], Step]] = {
+_RULES: dict[type[Op], Callable[[Node, Any, CSource], Step]] = {
     **imported.RULES,
     ops.Activation: _rowwise,
     ops.Add: _combine,

@@ -8,10 +8,12 @@ from aar.arrays import Array
 from aar.errors import ModelError
 from aar.graph import ops
 from aar.graph.core import Node, Tensor
-from aar_export.c.source import Field, Source
+from aar_export.c.source import CSource, Field
 
 
-def rescale_fields(result: Tensor, table: Array | None, clamp: tuple[float, float], source: Source) -> dict[str, Field]:
+def rescale_fields(
+    result: Tensor, table: Array | None, clamp: tuple[float, float], source: CSource
+) -> dict[str, Field]:
     """An aar_rescale. `table` has a row for each aar_filter."""
     return {
         "filter": None if table is None else f"(const aar_filter *){source.array('filters', table)}",
@@ -24,7 +26,7 @@ def rescale_fields(result: Tensor, table: Array | None, clamp: tuple[float, floa
 
 
 @dataclass(frozen=True)
-class Rescale:
+class Requantisation:
     """Of one integer convolution."""
 
     node: Node
@@ -54,7 +56,7 @@ class Rescale:
         rounding = (1 << shift - 1) + (result.zero_point << shift) if quick else 0 * shift
         return np.stack([2 * bias if quick else bias, multiplier, rounding, shift], axis=1).astype(np.int32)
 
-    def fields(self, table: Array | None, source: Source) -> dict[str, Field]:
+    def fields(self, table: Array | None, source: CSource) -> dict[str, Field]:
         return rescale_fields(self.node.tensor, table, self.conv.clamp(self.node), source)
 
     def _bias(self) -> Array:

@@ -47,7 +47,7 @@ class Call:
     scratch_bytes: int = 0
 
 
-class Source:
+class CSource:
     """Equal constants are stored once."""
 
     def __init__(self) -> None:

@@ -7,15 +7,15 @@ from aar.graph.core import Node
 
 @dataclass(frozen=True)
 class Access:
-    """Row r of a step reads `reach` input rows from r * advance - padding on."""
+    """Row r of a step reads `receptive_field` input rows from r * stride - padding on."""
 
-    advance: int = 1
+    stride: int = 1
     padding: int = 0
-    reach: int = 1
+    receptive_field: int = 1
 
     def stop(self, end: int) -> int:
         """The input rows needed for `end` rows."""
-        return (end - 1) * self.advance - self.padding + self.reach
+        return (end - 1) * self.stride - self.padding + self.receptive_field
 
 
 BY_ROW = {0: Access()}

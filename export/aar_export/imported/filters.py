@@ -7,10 +7,10 @@ import numpy as np
 from aar.arrays import Array
 from aar.graph import ops
 from aar.graph.core import Node
-from aar_export.imported.layer import Layer, reshaped
+from aar_export.imported.layer import FileLayer, reshaped
 
 
-def conv_2d(layer: Layer) -> Node:
+def conv_2d(layer: FileLayer) -> Node:
     """Over time alone, with no groups. Any stride and padding; any dilation, also as SPACE_TO_BATCH_ND."""
     x, padding = _unpadded(layer)
     weights, axis = layer.constant(1), _time_axis(layer)
@@ -23,17 +23,17 @@ def conv_2d(layer: Layer) -> Node:
     stride, spacing = (getattr(layer.operator.options, name) for name in _AXIS_OPTIONS[axis][:2])
     layer.require(stride > 0 and spacing > 0, "its stride or dilation is not valid")
     conv = replace(_weighted(layer, weights), stride=stride, dilation=spacing, groups=groups)
-    own = _padding(layer, layer.argument().shape[axis], conv.reach, stride)
+    own = _padding(layer, layer.argument().shape[axis], conv.receptive_field, stride)
     conv = replace(conv, padding=(padding[0] + own[0], padding[1] + own[1]))
     return layer.node(conv, x, rows=conv.rows(x.tensor.rows))
 
 
-def depthwise_conv_2d(layer: Layer) -> Node:
+def depthwise_conv_2d(layer: FileLayer) -> Node:
     """As CONV_2D, with any depth multiplier."""
     return conv_2d(layer)
 
 
-def fully_connected(layer: Layer) -> Node:
+def fully_connected(layer: FileLayer) -> Node:
     """Weights with one scale, or one for each output."""
     weights, x = layer.constant(1), layer.input()
     layer.require(weights.ndim == 2 and x.tensor.size % weights.shape[1] == 0, "its weights do not fit its input")
@@ -41,7 +41,7 @@ def fully_connected(layer: Layer) -> Node:
     return layer.node(dense, reshaped(x, x.tensor.size // weights.shape[1]))
 
 
-def max_pool_2d(layer: Layer) -> Node:
+def max_pool_2d(layer: FileLayer) -> Node:
     """Over time alone; same or valid padding."""
     x, axis, options = layer.input(), _time_axis(layer), layer.operator.options
     stride, _, size = (getattr(options, name, 1) for name in _AXIS_OPTIONS[axis])
@@ -54,7 +54,7 @@ def max_pool_2d(layer: Layer) -> Node:
     return layer.node(ops.Lookup(np.clip(np.arange(-128, 128), *limits).astype(np.int8)), pooled)
 
 
-def average_pool_2d(layer: Layer) -> Node:
+def average_pool_2d(layer: FileLayer) -> Node:
     """As MAX_POOL_2D."""
     return max_pool_2d(layer)
 
@@ -62,14 +62,14 @@ def average_pool_2d(layer: Layer) -> Node:
 _AXIS_OPTIONS = {1: ("strideH", "dilationHFactor", "filterHeight"), 2: ("strideW", "dilationWFactor", "filterWidth")}
 
 
-def _time_axis(layer: Layer) -> int:
+def _time_axis(layer: FileLayer) -> int:
     shape = layer.argument().shape
     layer.require(len(shape) == 4 and 1 in shape[1:3], f"its input {list(shape)} is an image, not a series")
     tall_filter = layer.operator.kind.endswith("CONV_2D") and layer.argument(1).shape[1:2] > (1,)
     return 1 if shape[1] > 1 or (shape[2] == 1 and tall_filter) else 2
 
 
-def _unpadded(layer: Layer) -> tuple[Node, tuple[int, int]]:
+def _unpadded(layer: FileLayer) -> tuple[Node, tuple[int, int]]:
     """A convolution's input from before any PAD, and the padding that those add."""
     left = right = 0
     while pad := layer.before("PAD"):
@@ -80,13 +80,13 @@ def _unpadded(layer: Layer) -> tuple[Node, tuple[int, int]]:
     return layer.input(), (left, right)
 
 
-def _padding(layer: Layer, rows: int, reach: int, stride: int) -> tuple[int, int]:
+def _padding(layer: FileLayer, rows: int, receptive_field: int, stride: int) -> tuple[int, int]:
     same = layer.operator.options.padding == 0
-    total = max(0, (rows - 1) // stride * stride + reach - rows) if same else 0
+    total = max(0, (rows - 1) // stride * stride + receptive_field - rows) if same else 0
     return total // 2, total - total // 2
 
 
-def _weighted(layer: Layer, weights: Array) -> ops.Conv:
+def _weighted(layer: FileLayer, weights: Array) -> ops.Conv:
     stored, filters = layer.argument(1), len(weights)
     symmetric = weights.dtype == np.int8 and not stored.zero_points.any() and len(stored.scales) in (1, filters)
     layer.require(symmetric, "its weights must be int8 with zero point 0")

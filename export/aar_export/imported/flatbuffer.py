@@ -13,8 +13,8 @@ from ai_edge_litert import schema_py_generated as schema
 from aar.arrays import Array
 from aar.errors import ModelError
 
-MOST_OPERATORS = 800
-MOST_VALUES = 1 << 22
+MAX_OPERATORS = 800
+MAX_VALUES = 1 << 22
 
 
 def _names(enumeration: type) -> dict[int, str]:
@@ -72,8 +72,8 @@ def read(content: bytes) -> File:
     packed = schema.Model.GetRootAs(content)
     if packed.SignatureDefsLength() > 1:
         raise ModelError("the model has several signatures; convert the one that classifies, alone")
-    if packed.Subgraphs(0).OperatorsLength() > MOST_OPERATORS:
-        raise ModelError(f"the model has more than {MOST_OPERATORS} operators")
+    if packed.Subgraphs(0).OperatorsLength() > MAX_OPERATORS:
+        raise ModelError(f"the model has more than {MAX_OPERATORS} operators")
     model = schema.ModelT.InitFromObj(packed)
     graph = model.subgraphs[0]
     if (len(graph.inputs), len(graph.outputs)) != (1, 1):
@@ -94,8 +94,8 @@ def read(content: bytes) -> File:
 def _tensor(tensor: Any, data: Array | None) -> FileTensor:
     name, dtype = (tensor.name or b"").decode(errors="replace"), _TYPES[tensor.type].lower()
     shape = () if tensor.shape is None else tuple(map(int, tensor.shape))
-    if not 0 <= np.prod(shape, dtype=float) <= MOST_VALUES:
-        raise ModelError(f"tensor {name!r} has more than {MOST_VALUES:,} values")
+    if not 0 <= np.prod(shape, dtype=float) <= MAX_VALUES:
+        raise ModelError(f"tensor {name!r} has more than {MAX_VALUES:,} values")
     quantised = tensor.quantization is not None and tensor.quantization.scale is not None
     scales, zero_points = (tensor.quantization.scale, tensor.quantization.zeroPoint) if quantised else ([1.0], [0])
     readable = data is not None and len(data) and dtype in ("int8", "int32", "int64", "float32")

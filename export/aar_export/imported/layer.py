@@ -40,7 +40,7 @@ def reshaped(node: Node, rows: int) -> Node:
 
 
 @dataclass(frozen=True)
-class Layer:
+class FileLayer:
     operator: FileOperator
     node_of: Callable[[FileTensor], Node]
     producers: dict[FileTensor, FileOperator]
@@ -75,7 +75,7 @@ class Layer:
         assert values is not None
         return values
 
-    def before(self, *kinds: str) -> "Layer | None":
+    def before(self, *kinds: str) -> "FileLayer | None":
         """The operator that makes the first input, past reshapes that keep its channels, if of these kinds."""
         operator = self.producers.get(self.argument())
         if operator is None:

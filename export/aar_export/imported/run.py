@@ -11,11 +11,11 @@ from aar.graph.heads import Head, Largest, Trees
 from aar.graph.model import Model
 from aar.sensor import WindowShape
 from aar_export.imported.inputs import Inputs, random_inputs, random_vectors, read_inputs
-from aar_train.runs import Description, Run, open_run, run_folder, save_run
+from aar_train.runs import Run, RunDescription, open_run, run_folder, save_run
 
-MOST_BYTES = 64 << 20
+MAX_BYTES = 64 << 20
 TFLITE_FILE = "imported.tflite"
-_MOST_CLASSES = 500
+_MAX_CLASSES = 500
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def import_model(
         windows = read_inputs(inputs, read.graph)
     else:
         windows = random_vectors(read.head) if isinstance(read.head, Trees) else random_inputs(window)
-    description = Description(
+    description = RunDescription(
         model="imported",
         float_hash=model.hash,
         int8_hash=model.hash,
@@ -84,8 +84,8 @@ def _is_stored(run: Run) -> bool:
 
 
 def _read(path: Path) -> _Read:
-    if path.stat().st_size > MOST_BYTES:
-        raise ModelError(f"{path} is larger than {MOST_BYTES >> 20} MB, which is far more than a microcontroller holds")
+    if path.stat().st_size > MAX_BYTES:
+        raise ModelError(f"{path} is larger than {MAX_BYTES >> 20} MB, which is far more than a microcontroller holds")
     content = path.read_bytes()
     try:
         if content[4:8] == b"TFL3":
@@ -103,16 +103,16 @@ def _read(path: Path) -> _Read:
 
 def _tflite(content: bytes) -> _Read:
     from aar_export.imported import flatbuffer
-    from aar_export.imported.respelling import respell
+    from aar_export.imported.legalise import legalise
     from aar_export.imported.tflite import read_tflite
 
     with flatbuffer.refusing_damage():
-        respelled, faults = respell(content)
-        graph = read_tflite(respelled)
-    last = flatbuffer.read(respelled).output.shape
-    classifies = 1 < graph.output.tensor.size == last[-1] <= _MOST_CLASSES
+        legal, faults = legalise(content)
+        graph = read_tflite(legal)
+    last = flatbuffer.read(legal).output.shape
+    classifies = 1 < graph.output.tensor.size == last[-1] <= _MAX_CLASSES
     notes = [f"TFLite Micro miscomputes this file's {what}, so model.tflite has another spelling." for what in faults]
-    return _Read(graph, Largest() if classifies else None, last[-1] * classifies, {TFLITE_FILE: respelled}, notes)
+    return _Read(graph, Largest() if classifies else None, last[-1] * classifies, {TFLITE_FILE: legal}, notes)
 
 
 def _lightgbm(text: str) -> _Read:

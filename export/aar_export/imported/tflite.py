@@ -8,9 +8,9 @@ from aar.graph import ops
 from aar.graph.core import Graph, Input, Node
 from aar_export.imported import elements, filters, flatbuffer
 from aar_export.imported.flatbuffer import FileTensor
-from aar_export.imported.layer import RESHAPES, Layer, as_tensor, reshaped
+from aar_export.imported.layer import RESHAPES, FileLayer, as_tensor, reshaped
 
-_RULES: tuple[Callable[[Layer], Node], ...] = (
+_RULES: tuple[Callable[[FileLayer], Node], ...] = (
     *(filters.conv_2d, filters.depthwise_conv_2d, filters.fully_connected),
     *(filters.max_pool_2d, filters.average_pool_2d, elements.mean, elements.reduce_max),
     *(elements.add, elements.sub, elements.mul, elements.concatenation, elements.reshape),
@@ -41,7 +41,7 @@ def read_tflite(content: bytes) -> Graph:
             return Node(ops.Constant(tensor.values.reshape(constant.rows, -1)), (), constant, "constant")
         if tensor not in file.producers:
             raise ModelError(f"tensor {tensor.name!r} keeps state between windows, which is not supported")
-        return _translate(Layer(file.producers[tensor], node_of, file.producers))
+        return _translate(FileLayer(file.producers[tensor], node_of, file.producers))
 
     try:
         graph = Graph(reshaped(node_of(file.output), 1))
@@ -52,7 +52,7 @@ def read_tflite(content: bytes) -> Graph:
     return graph
 
 
-def _translate(layer: Layer) -> Node:
+def _translate(layer: FileLayer) -> Node:
     kind = "RESHAPE" if layer.operator.kind in RESHAPES else layer.operator.kind
     layer.require(kind not in _ONLY_WITH_CONV, "it is supported only as part of a convolution")
     layer.require(kind in RULES, f"it is none of the supported operators: {', '.join(RULES)}")

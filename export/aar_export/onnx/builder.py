@@ -26,7 +26,7 @@ def int64(*values: int) -> Array:
     return np.array(values, np.int64)
 
 
-class Builder:
+class OnnxBuilder:
     """Every tensor is [batch, rows, channels]. Equal constants, and equal nodes, are stored once."""
 
     def __init__(self) -> None:

@@ -5,10 +5,10 @@ import numpy as np
 from aar.arrays import Array
 from aar.graph.core import Node
 from aar.graph.ops.gravity import NOISE_FLOOR, SWAY_FLOOR, GravitySplit
-from aar_export.onnx.builder import Builder
+from aar_export.onnx.builder import OnnxBuilder
 
 
-def split(net: Builder, node: Node, op: GravitySplit, x: str) -> str:
+def split(net: OnnxBuilder, node: Node, op: GravitySplit, x: str) -> str:
     x = net.cast(x, "float32")
     sensors = [net.op("MatMul", x, axes.T) for axes in op.selection(node.source.channels)]
     totals = [net.cast(net.reduce("Sum", net.cast(sensor, "float64"), 1), "float32") for sensor in sensors]
@@ -19,7 +19,7 @@ def split(net: Builder, node: Node, op: GravitySplit, x: str) -> str:
     return net.op("Concat", *(_signals(net, movement, up, earlier) for movement in movements), axis=2)
 
 
-def _signals(net: Builder, movement: str, up: str, earlier: Array) -> str:
+def _signals(net: OnnxBuilder, movement: str, up: str, earlier: Array) -> str:
     energy, along = _dot(net, movement, movement), _dot(net, movement, up)
     root = net.op("Sqrt", net.op("Sqrt", net.op("Add", energy, NOISE_FLOOR)))
     across = net.op("Div", net.op("Sub", movement, net.op("Mul", along, up)), root)
@@ -29,6 +29,6 @@ def _signals(net: Builder, movement: str, up: str, earlier: Array) -> str:
     return net.op("Concat", along, net.op("Sqrt", _dot(net, across, across)), whole, sway, axis=2)
 
 
-def _dot(net: Builder, a: str, b: str) -> str:
+def _dot(net: OnnxBuilder, a: str, b: str) -> str:
     x, y, z = (net.slice(net.op("Mul", a, b), 2, axis, 1) for axis in range(3))
     return net.op("Add", net.op("Add", x, y), z)

@@ -8,14 +8,14 @@ from aar.errors import ModelError
 from aar.graph.core import Tensor
 from aar.graph.heads import Head, Largest, Neighbours, Svm, Trees
 from aar.graph.heads.recoding import ZERO, Recoding
-from aar.graph.heads.svm import LEAST_EXPONENT
-from aar_export.onnx.builder import Builder, element_type, int64
+from aar.graph.heads.svm import MIN_EXPONENT
+from aar_export.onnx.builder import OnnxBuilder, element_type, int64
 from aar_export.onnx.ordered import exp2
 
 
 def head_graph(head: Head, vector: Tensor) -> onnx.GraphProto:
     """Every name but the input's and the output's starts with "head", so the graph can be appended to a network's."""
-    net = Builder()
+    net = OnnxBuilder()
     net.nodes.append(helper.make_node("Identity", [_label(net, head)], ["label"]))
     graph = helper.make_graph(
         net.nodes,
@@ -27,7 +27,7 @@ def head_graph(head: Head, vector: Tensor) -> onnx.GraphProto:
     return compose.add_prefix_graph(graph, "head_", rename_inputs=False, rename_outputs=False, inplace=True)
 
 
-def _label(net: Builder, head: Head) -> str:
+def _label(net: OnnxBuilder, head: Head) -> str:
     x = net.cast("vector", "float32")
     match head:
         case Largest():
@@ -46,7 +46,7 @@ def _label(net: Builder, head: Head) -> str:
     return net.reduce("Sum", net.op("Mul", holds, 1 << np.arange(head.score_count)), 1, keep=False)
 
 
-def _tree_scores(net: Builder, trees: Trees, x: str) -> str:
+def _tree_scores(net: OnnxBuilder, trees: Trees, x: str) -> str:
     """The leaves are whole numbers whose float32 sums are exact in any order."""
     columns = _recoded(net, trees.recoding, x) if trees.recoding else x
     node = helper.make_node("TreeEnsembleRegressor", [columns], ["sums"], "trees", domain="ai.onnx.ml")
@@ -83,7 +83,7 @@ def _ensemble_attributes(trees: Trees) -> list[AttributeProto]:
     ]
 
 
-def _recoded(net: Builder, recoding: Recoding, x: str) -> str:
+def _recoded(net: OnnxBuilder, recoding: Recoding, x: str) -> str:
     columns = [x, net.op("Where", net.op("LessOrEqual", net.op("Abs", x), ZERO), np.float32("nan"), x)]
     if len(recoding.set_features):
         categories = net.op("Gather", x, recoding.set_features, axis=1)
@@ -95,7 +95,7 @@ def _recoded(net: Builder, recoding: Recoding, x: str) -> str:
     return net.op("Concat", *columns, axis=1)
 
 
-def _neighbour_scores(net: Builder, head: Neighbours, x: str) -> str:
+def _neighbour_scores(net: OnnxBuilder, head: Neighbours, x: str) -> str:
     ballots, offsets = head.ballots()[0].astype(np.int32), head.ranking()[1]
     products = net.op("MatMul", net.cast(x, "float64"), net.cast(np.ascontiguousarray(head.points.T), "float64"))
     ranks = net.op("Add", net.op("Mul", products, np.float64(-2 * len(ballots))), offsets)
@@ -104,14 +104,14 @@ def _neighbour_scores(net: Builder, head: Neighbours, x: str) -> str:
     return net.reduce("Sum", net.op("Gather", ballots, rows), 1, keep=False)
 
 
-def _svm_scores(net: Builder, head: Svm, x: str) -> str:
+def _svm_scores(net: OnnxBuilder, head: Svm, x: str) -> str:
     """One feature at a time, which keeps the reference's order and needs no [n, points, length] tensor."""
     distances = net.name(np.float32(0))
     for feature, coordinates in enumerate(head.points.T):
         gap = net.op("Sub", np.ascontiguousarray(coordinates), net.slice(x, 1, feature, 1))
         distances = net.op("Add", distances, net.op("Mul", gap, gap))
     exponents = net.op("Mul", distances, np.float32(head.factor))
-    kernel = exp2(net, net.op("Where", net.op("IsNaN", exponents), LEAST_EXPONENT, exponents))
+    kernel = exp2(net, net.op("Where", net.op("IsNaN", exponents), MIN_EXPONENT, exponents))
     terms = net.op("Mul", net.op("Unsqueeze", kernel, int64(2)), head.weights)
     decisions = net.op("Add", net.op("Gather", net.op("CumSum", terms, np.int64(1)), np.int64(-1), axis=1), head.biases)
     positive, ballots = net.op("Unsqueeze", net.op("Greater", decisions, np.float32(0)), int64(2)), head.ballots()

@@ -9,17 +9,17 @@ from aar.arrays import Array
 from aar.graph import ops
 from aar.graph.core import Node
 from aar.graph.ops.attention import FULL_WEIGHT, POOL_BLOCK, SCORE_BITS, TABLE_BITS, WEIGHT_TABLE
-from aar_export.onnx.builder import Builder, Table, int64
+from aar_export.onnx.builder import OnnxBuilder, Table, int64
 from aar_export.onnx.ordered import exp2
 from aar_export.onnx.requantise import requantise
 from aar_export.onnx.stored import CARRIER, LIFT, carry, saturate, stored
 
 
-def _padded(net: Builder, x: str, padding: tuple[int, int], fill: Array) -> str:
+def _padded(net: OnnxBuilder, x: str, padding: tuple[int, int], fill: Array) -> str:
     return net.op("Pad", x, int64(*padding), fill, int64(1)) if any(padding) else x
 
 
-def _conv(net: Builder, node: Node, op: ops.Conv, x: str) -> str:
+def _conv(net: OnnxBuilder, node: Node, op: ops.Conv, x: str) -> str:
     source, rows = node.source, node.tensor.rows
     zero = np.array(source.zero_point + LIFT[source.dtype], CARRIER[source.dtype])
     x = _padded(net, x, op.padding, zero)
@@ -40,13 +40,13 @@ def _conv(net: Builder, node: Node, op: ops.Conv, x: str) -> str:
     return requantise(net, node, op, sums)
 
 
-def _max_pool(net: Builder, node: Node, op: ops.MaxPool, x: str) -> str:
+def _max_pool(net: OnnxBuilder, node: Node, op: ops.MaxPool, x: str) -> str:
     dtype = node.source.dtype
     x = _padded(net, x, op.padding, np.array(np.iinfo(dtype).min + LIFT[dtype], CARRIER[dtype]))
     return net.reduce("Max", net.windows(x, node.tensor.rows, op.size, op.stride), 2, keep=False)
 
 
-def _average_pool(net: Builder, node: Node, op: ops.AveragePool, x: str) -> str:
+def _average_pool(net: OnnxBuilder, node: Node, op: ops.AveragePool, x: str) -> str:
     x = _padded(net, stored(net, x, node.source, "int32"), op.padding, np.array(0, np.int32))
     total = net.reduce("Sum", net.windows(x, node.tensor.rows, op.size, op.stride), 2, keep=False)
     counts = op.counts(node.source.rows)
@@ -54,14 +54,14 @@ def _average_pool(net: Builder, node: Node, op: ops.AveragePool, x: str) -> str:
     return carry(net, net.op("Div", nudged, counts), node.tensor.dtype)
 
 
-def _mean(net: Builder, node: Node, op: ops.Mean, x: str) -> str:
+def _mean(net: OnnxBuilder, node: Node, op: ops.Mean, x: str) -> str:
     source = node.source
     zeros = np.int32(source.rows * (source.zero_point + LIFT[source.dtype]))
     total = net.op("Sub", net.reduce("Sum", net.cast(x, "int32"), 1), zeros)
     return net.op("Mul", net.cast(total, "float32"), op.factor(node))
 
 
-def _attention_pool(net: Builder, node: Node, op: ops.AttentionPool, x: str) -> str:
+def _attention_pool(net: OnnxBuilder, node: Node, op: ops.AttentionPool, x: str) -> str:
     """All blocks are weighed at once; only their sums are then joined one after another."""
     rows, channels = node.source.rows, node.source.channels
     blocks = -(-rows // POOL_BLOCK)
@@ -81,7 +81,7 @@ def _attention_pool(net: Builder, node: Node, op: ops.AttentionPool, x: str) -> 
     return net.op("Mul", net.op("Sub", mean, np.float32(node.source.zero_point)), op.factor(node))
 
 
-def _block_weights(net: Builder, scores: str, blocks: int, halvings: np.float32) -> tuple[str, str]:
+def _block_weights(net: OnnxBuilder, scores: str, blocks: int, halvings: np.float32) -> tuple[str, str]:
     """Each row's weight against the best score up to its block, and how far each block fades the sums before it."""
     so_far = np.minimum(np.arange(blocks), np.arange(blocks)[:, None])
     best = net.reduce("Max", net.op("Gather", net.reduce("Max", scores, 2, keep=False), so_far, axis=1), 2)
@@ -92,7 +92,7 @@ def _block_weights(net: Builder, scores: str, blocks: int, halvings: np.float32)
     return net.cast(weights, "float64"), net.slice(powers, 2, POOL_BLOCK, 1)
 
 
-def _attention(net: Builder, node: Node, op: ops.Attention, *inputs: str) -> str:
+def _attention(net: OnnxBuilder, node: Node, op: ops.Attention, *inputs: str) -> str:
     queries, keys, values = (net.cast(x, "float64") for x in inputs)
     queries = net.op("Mul", queries, np.float64(2.0 ** (TABLE_BITS - SCORE_BITS)))
     scores = net.op("MatMul", queries, net.transpose(keys))

@@ -6,11 +6,11 @@ from aar.arrays import Array
 from aar.graph import arithmetic
 from aar.graph.core import Node
 from aar.graph.ops import Conv
-from aar_export.onnx.builder import Builder
+from aar_export.onnx.builder import OnnxBuilder
 from aar_export.onnx.stored import LIFT, saturate
 
 
-def scale(net: Builder, x: str, multiplier: Array, shift: Array, bias: Array | int = 0) -> str:
+def scale(net: OnnxBuilder, x: str, multiplier: Array, shift: Array, bias: Array | int = 0) -> str:
     """The reference's `requantise` of int64 x + bias. Its two roundings are one division, after a nudge from zero."""
     multiplier, nudge, divisor = _as_fraction(multiplier, shift)
     product, offset = net.op("Mul", x, multiplier), bias * multiplier
@@ -24,7 +24,7 @@ def _as_fraction(multiplier: Array, shift: Array) -> tuple[Array, Array, Array]:
     return multiplier.astype(np.int64) << np.maximum(shift, 0), nudge, 1 << (right + 31)
 
 
-def requantise(net: Builder, node: Node, op: Conv, sums: str) -> str:
+def requantise(net: OnnxBuilder, node: Node, op: Conv, sums: str) -> str:
     """`sums` lack the bias."""
     multiplier, nudge, divisor = _as_fraction(*op.multipliers(node))
     result, limits = node.tensor, op.clamp(node)

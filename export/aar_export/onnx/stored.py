@@ -7,20 +7,20 @@ VNNI and its products of unsigned bytes never do. Int16, which few of its kernel
 import numpy as np
 
 from aar.graph.core import Tensor
-from aar_export.onnx.builder import Builder, Value
+from aar_export.onnx.builder import OnnxBuilder, Value
 
 CARRIER = {"int8": "uint8", "int16": "int32", "float32": "float32"}
 LIFT = {"int8": 128, "int16": 0, "float32": 0}
 
 
-def carry(net: Builder, x: Value, dtype: str) -> str:
+def carry(net: OnnxBuilder, x: Value, dtype: str) -> str:
     """From stored values in their own type."""
     if LIFT[dtype]:
         x = net.op("Add", net.cast(x, "int32"), np.int32(LIFT[dtype]))
     return net.name(x) if dtype == "float32" else net.cast(x, CARRIER[dtype])
 
 
-def stored(net: Builder, x: str, tensor: Tensor, dtype: str) -> str:
+def stored(net: OnnxBuilder, x: str, tensor: Tensor, dtype: str) -> str:
     """The stored values of a travelling tensor, as `dtype`."""
     if lift := LIFT[tensor.dtype]:
         wide = "int32" if dtype == "int8" else dtype
@@ -29,7 +29,7 @@ def stored(net: Builder, x: str, tensor: Tensor, dtype: str) -> str:
     return x if CARRIER[tensor.dtype] == dtype else net.cast(x, dtype)
 
 
-def saturate(net: Builder, x: str, dtype: str, tensor: Tensor, limits: tuple[float, float] | None = None) -> str:
+def saturate(net: OnnxBuilder, x: str, dtype: str, tensor: Tensor, limits: tuple[float, float] | None = None) -> str:
     """From whole numbers of `dtype` that lack the zero point, held to `limits` or else to the tensor's type."""
     lift = LIFT[tensor.dtype]
     if lift + tensor.zero_point:

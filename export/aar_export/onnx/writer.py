@@ -5,12 +5,12 @@ from pathlib import Path
 import onnx
 from onnx import helper
 
-from aar.files import atomic_file
 from aar.graph.core import Node
 from aar.graph.model import Model
 from aar.graph.ops import Conv
+from aar.io.files import atomic_file
 from aar_export.network import Network, describe
-from aar_export.onnx.builder import Builder, element_type
+from aar_export.onnx.builder import OnnxBuilder, element_type
 from aar_export.onnx.heads import head_graph
 from aar_export.onnx.imported import IMPORTED
 from aar_export.onnx.integer import INTEGER
@@ -43,7 +43,7 @@ def _is_for_a_pc(node: Node) -> bool:
 
 
 def _network_graph(network: Network) -> onnx.GraphProto:
-    net, output = Builder(), network.graph.output
+    net, output = OnnxBuilder(), network.graph.output
     for_floats = PLAIN if any(map(_is_for_a_pc, network.layers)) else PLAIN | ORDERED
     for_integers = PLAIN | INTEGER
     values = {node: carry(net, name, node.tensor.dtype) for name, node in network.inputs.items()}

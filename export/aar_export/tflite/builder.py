@@ -61,12 +61,12 @@ class _AlignedBuffer(schema.BufferT):  # type: ignore[misc]
 def pack(model: Any) -> bytes:
     """A schema.ModelT as a file."""
     model.buffers = [buffer if buffer.data is None else _AlignedBuffer(buffer.data) for buffer in model.buffers]
-    packer = flatbuffers.Builder()
+    packer = flatbuffers.TfliteBuilder()
     packer.Finish(model.Pack(packer), file_identifier=b"TFL3")
     return bytes(packer.Output())
 
 
-class Builder:
+class TfliteBuilder:
     """Equal constants are stored once."""
 
     def __init__(self) -> None:

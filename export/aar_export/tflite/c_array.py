@@ -4,8 +4,8 @@ from pathlib import Path
 
 import jinja2
 
-from aar.files import atomic_file
 from aar.graph.model import Model
+from aar.io.files import atomic_file
 from aar_export.network import Network
 from aar_export.tflite.arena import measure_arena
 from aar_export.tflite.builder import ALIGNMENT

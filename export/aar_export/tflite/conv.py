@@ -6,11 +6,11 @@ from ai_edge_litert import schema_py_generated as schema
 from aar.arrays import Array
 from aar.graph.core import Node, Tensor
 from aar.graph.ops import Conv
-from aar_export.tflite.builder import Builder, Format, Value, image
+from aar_export.tflite.builder import Format, TfliteBuilder, Value, image
 from aar_export.tflite.steps import bound
 
 
-def conv(net: Builder, node: Node, op: Conv, x: Value) -> Value:
+def conv(net: TfliteBuilder, node: Node, op: Conv, x: Value) -> Value:
     """TFLite's convolutions give their input's type, so an int8 side meets an int16 one through int16 of its scale."""
     result = node.tensor
     mixed = x.dtype != result.dtype
@@ -31,7 +31,7 @@ def _widened(like: Format) -> Tensor:
     return Tensor(1, 1, "int16", like.scale)
 
 
-def _convolve(net: Builder, op: Conv, x: Value, result: Tensor, rows: int, relu: bool) -> Value:
+def _convolve(net: TfliteBuilder, op: Conv, x: Value, result: Tensor, rows: int, relu: bool) -> Value:
     x, padding = _pad(net, op, x, rows)
     activation = schema.ActivationFunctionType.RELU if relu else schema.ActivationFunctionType.NONE
     layout = {"padding": padding, "strideW": op.stride, "strideH": 1, "dilationWFactor": op.dilation}
@@ -50,11 +50,11 @@ def _convolve(net: Builder, op: Conv, x: Value, result: Tensor, rows: int, relu:
     return net.op(kind, x, weights, bias, shape=image(rows, filters), like=result, options=options)
 
 
-def _pad(net: Builder, op: Conv, x: Value, rows: int) -> tuple[Value, int]:
+def _pad(net: TfliteBuilder, op: Conv, x: Value, rows: int) -> tuple[Value, int]:
     """The input and the kind of padding; a padded copy only where neither kind fits."""
     if not any(op.padding):
         return x, schema.Padding.VALID
-    overhang = max((rows - 1) * op.stride + op.reach - x.rows, 0)
+    overhang = max((rows - 1) * op.stride + op.receptive_field - x.rows, 0)
     if rows == -(-x.rows // op.stride) and op.padding[0] == overhang // 2:
         return x, schema.Padding.SAME
     amounts = np.array([(0, 0), (0, 0), op.padding, (0, 0)], np.int32)

@@ -6,11 +6,11 @@ from ai_edge_litert import schema_py_generated as schema
 from aar.arrays import Array
 from aar.graph.core import Node
 from aar.graph.ops.gravity import NOISE_FLOOR, SWAY_FLOOR, GravitySplit
-from aar_export.tflite.builder import Builder, Value
+from aar_export.tflite.builder import TfliteBuilder, Value
 from aar_export.tflite.steps import CHANNELS, ROWS, arithmetic, as_float, dot_rows, join, total
 
 
-def split(net: Builder, node: Node, op: GravitySplit, x: Value) -> Value:
+def split(net: TfliteBuilder, node: Node, op: GravitySplit, x: Value) -> Value:
     x = as_float(net, x)
     means = arithmetic(net, "DIV", total(net, x, ROWS), np.float32(x.rows))
     movements = arithmetic(net, "SUB", x, means)
@@ -22,7 +22,7 @@ def split(net: Builder, node: Node, op: GravitySplit, x: Value) -> Value:
     return join(net, [_signals(net, dot_rows(net, movements, axes), up, earlier) for axes in selections], CHANNELS)
 
 
-def _signals(net: Builder, movement: Value, up: Value, earlier: Array) -> Value:
+def _signals(net: TfliteBuilder, movement: Value, up: Value, earlier: Array) -> Value:
     energy, along = _dot(net, movement, movement), _dot(net, movement, up)
     root = net.op("SQRT", net.op("SQRT", arithmetic(net, "ADD", energy, NOISE_FLOOR)))
     across = arithmetic(net, "DIV", arithmetic(net, "SUB", movement, arithmetic(net, "MUL", along, up)), root)
@@ -32,5 +32,5 @@ def _signals(net: Builder, movement: Value, up: Value, earlier: Array) -> Value:
     return join(net, [along, net.op("SQRT", _dot(net, across, across)), whole, sway], CHANNELS)
 
 
-def _dot(net: Builder, a: Value, b: Value) -> Value:
+def _dot(net: TfliteBuilder, a: Value, b: Value) -> Value:
     return total(net, arithmetic(net, "MUL", a, b), CHANNELS)

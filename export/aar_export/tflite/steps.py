@@ -7,31 +7,31 @@ from ai_edge_litert import schema_py_generated as schema
 
 from aar.arrays import Array
 from aar.graph.core import Tensor
-from aar_export.tflite.builder import FLOAT, Builder, Format, Operand, Shape, Value, image, int32
+from aar_export.tflite.builder import FLOAT, Format, Operand, Shape, TfliteBuilder, Value, image, int32
 
 ROWS, CHANNELS = 2, 3
 
 # TFLite Micro's CONCATENATION takes no more.
-MOST_JOINED = 10
+MAX_JOINED = 10
 
 
-def arithmetic(net: Builder, kind: str, x: Value, y: Operand) -> Value:
+def arithmetic(net: TfliteBuilder, kind: str, x: Value, y: Operand) -> Value:
     """ADD, SUB, MUL or DIV of float32."""
     options = getattr(schema, f"{kind.title()}OptionsT")()
     return net.op(kind, x, y, shape=np.broadcast_shapes(x.shape, y.shape), options=options)
 
 
-def reshape(net: Builder, x: Value, shape: Shape) -> Value:
+def reshape(net: TfliteBuilder, x: Value, shape: Shape) -> Value:
     return net.op("RESHAPE", x, int32(*shape), shape=shape)
 
 
-def transpose(net: Builder, x: Value) -> Value:
+def transpose(net: TfliteBuilder, x: Value) -> Value:
     if 1 in (x.rows, x.channels):
         return reshape(net, x, image(x.channels, x.rows))
     return net.op("TRANSPOSE", x, int32(0, 1, CHANNELS, ROWS), shape=image(x.channels, x.rows))
 
 
-def cut(net: Builder, x: Value, axis: int, first: int, count: int) -> Value:
+def cut(net: TfliteBuilder, x: Value, axis: int, first: int, count: int) -> Value:
     """Up to `count` rows or channels, from `first` on."""
     shape = _resized(x.shape, axis, min(count, x.shape[axis] - first))
     if shape == x.shape:
@@ -39,36 +39,36 @@ def cut(net: Builder, x: Value, axis: int, first: int, count: int) -> Value:
     return net.op("SLICE", x, int32(*_resized((0, 0, 0, 0), axis, first)), int32(*shape), shape=shape)
 
 
-def join(net: Builder, parts: Sequence[Value], axis: int) -> Value:
+def join(net: TfliteBuilder, parts: Sequence[Value], axis: int) -> Value:
     if len(parts) == 1:
         return parts[0]
-    if len(parts) > MOST_JOINED:
-        groups = [join(net, parts[i : i + MOST_JOINED], axis) for i in range(0, len(parts), MOST_JOINED)]
+    if len(parts) > MAX_JOINED:
+        groups = [join(net, parts[i : i + MAX_JOINED], axis) for i in range(0, len(parts), MAX_JOINED)]
         return join(net, groups, axis)
     shape = _resized(parts[0].shape, axis, sum(part.shape[axis] for part in parts))
     return net.op("CONCATENATION", *parts, shape=shape, options=schema.ConcatenationOptionsT(axis))
 
 
-def total(net: Builder, x: Value, axis: int) -> Value:
+def total(net: TfliteBuilder, x: Value, axis: int) -> Value:
     return net.op("SUM", x, int32(axis), shape=_resized(x.shape, axis, 1), options=schema.ReducerOptionsT(True))
 
 
-def dot_rows(net: Builder, x: Value, y: Value) -> Value:
+def dot_rows(net: TfliteBuilder, x: Value, y: Value) -> Value:
     """x @ y.T. For any other order, TFLite Micro keeps a transposed copy in the arena for good."""
     return net.op("BATCH_MATMUL", x, y, shape=image(x.rows, y.rows), options=schema.BatchMatMulOptionsT(adjY=True))
 
 
-def softmax(net: Builder, x: Value, factor: float = 1.0) -> Value:
+def softmax(net: TfliteBuilder, x: Value, factor: float = 1.0) -> Value:
     """Of `factor` times each float32 row."""
     return net.op("SOFTMAX", x, options=schema.SoftmaxOptionsT(factor))
 
 
-def as_float(net: Builder, x: Value) -> Value:
+def as_float(net: TfliteBuilder, x: Value) -> Value:
     """The stored values, with no scale or zero point applied."""
     return x if x.dtype == "float32" else net.op("CAST", x, like=FLOAT)
 
 
-def round_to(net: Builder, x: Value, result: Tensor) -> Value:
+def round_to(net: TfliteBuilder, x: Value, result: Tensor) -> Value:
     """The reference's rounding, half to even. QUANTIZE would round half away from zero."""
     x = net.op("ROUND", x)
     if result.zero_point:
@@ -77,12 +77,12 @@ def round_to(net: Builder, x: Value, result: Tensor) -> Value:
     return net.op("CAST", bound(net, bound(net, x, "MAXIMUM", limits.min), "MINIMUM", limits.max), like=result)
 
 
-def bound(net: Builder, x: Value, kind: str, limit: float) -> Value:
+def bound(net: TfliteBuilder, x: Value, kind: str, limit: float) -> Value:
     """MAXIMUM or MINIMUM with a stored value."""
     return net.op(kind, x, stored_constant(net, np.array(limit, x.dtype), x))
 
 
-def stored_constant(net: Builder, values: Array, like: Format) -> Value:
+def stored_constant(net: TfliteBuilder, values: Array, like: Format) -> Value:
     scales = None if like.dtype == "float32" else np.array([like.scale], np.float32)
     return net.constant(values, scales, like.zero_point)
 

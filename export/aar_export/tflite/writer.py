@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from aar.files import atomic_file
 from aar.graph import ops
 from aar.graph.model import Model
+from aar.io.files import atomic_file
 from aar_export.network import Network, describe
-from aar_export.tflite.builder import Builder, image
+from aar_export.tflite.builder import TfliteBuilder, image
 from aar_export.tflite.c_array import write_c_array
 from aar_export.tflite.layers import LAYERS
 from aar_export.tflite.steps import reshape
@@ -21,7 +21,7 @@ def write_tflite(model: Model, path: Path) -> bool:
     only_features = all(isinstance(node.op, ops.Convert | ops.Concat | ops.Reshape) for node in network.layers)
     if only_features and not model.exact:
         return False
-    net, output = Builder(), model.graph.output
+    net, output = TfliteBuilder(), model.graph.output
     inputs, values = {}, {}
     for name, node in network.inputs.items():
         inputs[name] = net.tensor((1, node.tensor.rows, node.tensor.channels), node.tensor)

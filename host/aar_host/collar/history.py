@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Literal
 
-from aar_export.uplink import SEQUENCES, Layout, Uplink
+from aar_export.uplink import SEQUENCES, Uplink, UplinkLayout
 from aar_host.collar.packets import Packet
 
 _REPEAT_WITHIN_S = 3600
@@ -41,7 +41,7 @@ class _Start:
 
 
 class History:
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: UplinkLayout) -> None:
         self.layout = layout
         self.entries: list[Entry] = []
         self._starts: dict[str, list[_Start]] = defaultdict(list)

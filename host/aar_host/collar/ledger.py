@@ -15,15 +15,15 @@ from pydantic import BaseModel
 
 from aar.errors import DataError, StoreError
 from aar.graph.model import Model
-from aar.sheets import as_text
-from aar_export.uplink import Layout
+from aar.io.sheets import as_text
+from aar_export.uplink import UplinkLayout
 from aar_host.collar.history import Entry, History
 from aar_host.collar.packets import Packet, parse_time
 
 _COLUMNS = ["collar", "received", "restarts", "period", "event", "missed_before", "period_seconds", "lost_seconds"]
 
 
-class Summary(BaseModel):
+class LedgerSummary(BaseModel):
     """`added`, `repeated` and `refused` count since the file was opened; the rest cover all of it."""
 
     csv: str
@@ -42,7 +42,7 @@ class Ledger:
     """Each row keeps its payload, so a ledger that is opened again knows what it has already seen."""
 
     def __init__(self, file: BinaryIO, path: Path, model: Model) -> None:
-        self.history = History(Layout(model))
+        self.history = History(UplinkLayout(model))
         self.path = path
         self.added = self.repeated = 0
         self.refused: Counter[str] = Counter()  # by cause
@@ -69,10 +69,10 @@ class Ledger:
         self.added += len(entries)
         return entries
 
-    def summary(self) -> Summary:
+    def summary(self) -> LedgerSummary:
         entries, seconds = self.history.entries, self._model.shape.seconds
         names = self._model.classes if self._model.head else ()
-        return Summary(
+        return LedgerSummary(
             csv=str(self.path),
             added=self.added,
             repeated=self.repeated,

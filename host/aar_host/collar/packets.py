@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from aar.errors import DataError
-from aar_host.frames import Kind
+from aar_host.frames import FrameKind
 from aar_host.link import DeviceFault, Link
 
 UNNAMED = "collar"
@@ -27,9 +27,9 @@ def listen(link: Link, collar: str = UNNAMED, seconds: float | None = None) -> I
     started = time.monotonic()
     while seconds is None or time.monotonic() < started + seconds:
         for frame in link.receive():
-            if frame.kind == Kind.UPLINK:
+            if frame.kind == FrameKind.UPLINK:
                 yield Packet(frame.body, collar, datetime.now(UTC).replace(microsecond=0))
-            elif frame.kind == Kind.FAULT:
+            elif frame.kind == FrameKind.FAULT:
                 yield DeviceFault(frame.body)
 
 

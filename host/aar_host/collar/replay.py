@@ -14,7 +14,7 @@ from aar.arrays import Array
 from aar.errors import AarError, DataError, DeviceError
 from aar.graph.model import Answers
 from aar_export.stored import Export
-from aar_export.uplink import SEQUENCES, Kind, Uplink
+from aar_export.uplink import SEQUENCES, Uplink, UplinkKind
 from aar_firmware.build import build
 from aar_firmware.collar import Collar, CollarPlan
 from aar_host.collar.battery import Battery, estimate_battery
@@ -22,11 +22,11 @@ from aar_host.collar.power import Power
 from aar_host.collar.stimulus import read_stimulus
 from aar_host.cycles.trace import Tracer
 from aar_host.emulators.sensor import EmulatedCollar, run_collar
-from aar_host.frames import Kind as FrameKind
+from aar_host.frames import FrameKind
 from aar_host.link import DeviceFault, open_link
 
 BOARD = "nrf52840dk"
-MOST_MINUTES = 24 * 60
+MAX_MINUTES = 24 * 60
 
 _PATIENCE_S = 120  # of real time, for one window
 
@@ -69,8 +69,8 @@ def replay(
     on_window: Callable[[int, int], object] = lambda done, total: None,
 ) -> ReplayResult:
     """Replay as many whole periods as the first `minutes` of `data` hold."""
-    if not 0 < minutes <= MOST_MINUTES:
-        raise AarError(f"a replay lasts more than 0 and at most {MOST_MINUTES:,} minutes, not {minutes:g}")
+    if not 0 < minutes <= MAX_MINUTES:
+        raise AarError(f"a replay lasts more than 0 and at most {MAX_MINUTES:,} minutes, not {minutes:g}")
     model, collar = export.model, collar or Collar()
     plan = collar.plan(model)
     stimulus = read_stimulus(data, plan.sampling, max(1, round(60 * minutes / model.shape.seconds)), animal)
@@ -88,7 +88,7 @@ def replay(
     uplinks = [plan.layout.decode(payload) for payload in run.payloads]
     from_sensor = model.run(plan.sampling.windows(run.delivered)[: len(windows)])
     from_recording = model.run(windows).labels
-    cycles = Tracer(firmware.model_image, firmware.board).cost(windows[0], plan.kind is not Kind.VECTOR).cycles
+    cycles = Tracer(firmware.model_image, firmware.board).cost(windows[0], plan.kind is not UplinkKind.VECTOR).cycles
     assert cycles is not None  # the board is a Cortex-M4
     return ReplayResult(
         synthetic=stimulus.synthetic,

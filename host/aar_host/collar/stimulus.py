@@ -8,13 +8,13 @@ import numpy as np
 from scipy.signal import resample_poly
 
 from aar.arrays import Array
-from aar.audit import Audit
-from aar.cleaning.resampling import resampled
-from aar.cutting import Cutter
+from aar.dataset.audit import Audit
+from aar.dataset.cleaning.resampling import resampled
+from aar.dataset.cutting import Cutter
+from aar.dataset.loading import read_recordings
+from aar.dataset.recording import Recording, is_synthetic
+from aar.dataset.sources import open_dataset
 from aar.errors import DataError
-from aar.loading import read_recordings
-from aar.recording import Recording, is_synthetic
-from aar.sources import open_dataset
 from aar_firmware.sampling import AXES, SENSOR_COUNTS, Sampling
 
 _OVERSAMPLING = 16  # enough for straight lines between the points

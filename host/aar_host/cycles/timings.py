@@ -14,7 +14,7 @@ REFILL = 2  # the manual gives 1 to 3
 _DIVIDE = 7  # 2 to 12, by the operands
 
 
-class Kind(Enum):
+class InstructionKind(Enum):
     INTEGER = auto()
     LOAD = auto()
     STORE = auto()
@@ -27,7 +27,7 @@ class Kind(Enum):
 
 @dataclass(frozen=True)
 class Instruction:
-    kind: Kind
+    kind: InstructionKind
     cycles: int  # with no help or hindrance from its neighbours
     size: int
     refill: int  # added if it branches
@@ -37,18 +37,18 @@ class Instruction:
 
 
 # The first pattern that matches an instruction's name gives its kind and cycles; None is 1 + the words it moves.
-_TIMINGS: tuple[tuple[str, Kind, int | None], ...] = (
-    ("(ld|st)rd|v(ld|st)r|v?(ldm|stm|push|pop).*", Kind.TRANSFER, None),
-    ("ldr.*", Kind.LOAD, 2),
-    ("str.*", Kind.STORE, 2),
-    ("tb[bh]", Kind.TRANSFER, 3),
-    ("[su]div", Kind.INTEGER, _DIVIDE),
-    ("vdiv|vsqrt", Kind.FLOAT, 14),
-    ("v(n?ml|fn?m)[as]", Kind.FLOAT_MAC, 3),
-    ("vadd|vsub|vn?mul|vcvt.*", Kind.FLOAT, 1),
-    ("it", Kind.IF_THEN, 1),
-    ("v.*|bl?x?|cbn?z|cm[pn]|tst|teq|nop|hint", Kind.OTHER, 1),
-    (".*", Kind.INTEGER, 1),
+_TIMINGS: tuple[tuple[str, InstructionKind, int | None], ...] = (
+    ("(ld|st)rd|v(ld|st)r|v?(ldm|stm|push|pop).*", InstructionKind.TRANSFER, None),
+    ("ldr.*", InstructionKind.LOAD, 2),
+    ("str.*", InstructionKind.STORE, 2),
+    ("tb[bh]", InstructionKind.TRANSFER, 3),
+    ("[su]div", InstructionKind.INTEGER, _DIVIDE),
+    ("vdiv|vsqrt", InstructionKind.FLOAT, 14),
+    ("v(n?ml|fn?m)[as]", InstructionKind.FLOAT_MAC, 3),
+    ("vadd|vsub|vn?mul|vcvt.*", InstructionKind.FLOAT, 1),
+    ("it", InstructionKind.IF_THEN, 1),
+    ("v.*|bl?x?|cbn?z|cm[pn]|tst|teq|nop|hint", InstructionKind.OTHER, 1),
+    (".*", InstructionKind.INTEGER, 1),
 )
 
 
@@ -63,13 +63,17 @@ def cycles_after(previous: Instruction | None, this: Instruction) -> int:
     if previous is None:
         return this.cycles
     waits_for_address = bool(previous.results & this.addresses)
-    if previous.kind is Kind.LOAD and this.kind in (Kind.LOAD, Kind.STORE) and not waits_for_address:
+    if (
+        previous.kind is InstructionKind.LOAD
+        and this.kind in (InstructionKind.LOAD, InstructionKind.STORE)
+        and not waits_for_address
+    ):
         return 1
-    if previous.kind is Kind.INTEGER and waits_for_address:
+    if previous.kind is InstructionKind.INTEGER and waits_for_address:
         return this.cycles + 1
-    if previous.kind in (Kind.FLOAT, Kind.FLOAT_MAC) and previous.results & this.sources:
+    if previous.kind in (InstructionKind.FLOAT, InstructionKind.FLOAT_MAC) and previous.results & this.sources:
         return this.cycles + 1
-    if this.kind is Kind.IF_THEN and previous.size == 2:
+    if this.kind is InstructionKind.IF_THEN and previous.size == 2:
         return 0
     return this.cycles
 
@@ -84,12 +88,16 @@ def _instruction(found: capstone.CsInsn) -> Instruction:
         addresses.add(registers.pop(0))
     if cycles is None:
         cycles = 1 + sum(2 if register.startswith("d") else 1 for register in registers)
-    elif kind is Kind.STORE and not memory[0].index:
+    elif kind is InstructionKind.STORE and not memory[0].index:
         cycles = 1
     elif name == "vmov" and any(not re.fullmatch(r"[sd]\d+", register) for register in registers):
         cycles = 2  # to or from the core's registers
     results = registers[: 2 if re.fullmatch("[su]m(ull|lal.*|lsld.*|aal)", name) else 1]
     # A multiply-accumulate reads its addend, which is also its result, a cycle late.
-    sources = registers[1:] if kind in (Kind.FLOAT, Kind.FLOAT_MAC) or name in ("vmov", "vabs", "vneg") else registers
-    refill = 3 if kind is Kind.LOAD or name.startswith("tb") else REFILL
+    sources = (
+        registers[1:]
+        if kind in (InstructionKind.FLOAT, InstructionKind.FLOAT_MAC) or name in ("vmov", "vabs", "vneg")
+        else registers
+    )
+    refill = 3 if kind is InstructionKind.LOAD or name.startswith("tb") else REFILL
     return Instruction(kind, cycles, found.size, refill, frozenset(addresses), frozenset(sources), frozenset(results))

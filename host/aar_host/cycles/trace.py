@@ -11,8 +11,8 @@ from unicorn import unicorn_const as uc
 from unicorn.unicorn_py3.unicorn import Uc, UcError
 
 from aar.arrays import Array
-from aar.boards import Board
 from aar.errors import ToolError
+from aar.hardware.boards import Board
 from aar_firmware.image import Image
 from aar_host.cycles.timings import Instruction, cycles_after, decode
 
@@ -26,7 +26,7 @@ _Edges: TypeAlias = Counter[tuple[_Block | None, _Block]]
 
 
 @dataclass(frozen=True)
-class Cost:
+class TracedCost:
     instructions: int
     cycles: int | None  # estimated; None where Arm publishes no timings
 
@@ -45,10 +45,10 @@ class Tracer:
         for address, contents in image.sections:
             core.mem_write(address, contents)
 
-    def cost(self, window: Array, label_only: bool = False) -> Cost:
+    def cost(self, window: Array, label_only: bool = False) -> TracedCost:
         return self._price(self._run(window, label_only)[_OUTSIDE_LAYERS])
 
-    def layer_costs(self, window: Array) -> dict[int, Cost]:
+    def layer_costs(self, window: Array) -> dict[int, TracedCost]:
         """By the index of the layer, for an image that was built with AAR_PROFILE."""
         layers = self._run(window, label_only=False)
         return {layer: self._price(edges) for layer, edges in layers.items() if layer != _OUTSIDE_LAYERS}
@@ -83,11 +83,11 @@ class Tracer:
             core.hook_del(hook)
         return layers
 
-    def _price(self, edges: _Edges) -> Cost:
+    def _price(self, edges: _Edges) -> TracedCost:
         instructions = sum(count * len(self._decoded(block)) for (_, block), count in edges.items())
         if self._board.core != "cortex-m4":
-            return Cost(instructions, None)
-        return Cost(instructions, sum(count * self._cycles(*edge) for edge, count in edges.items()))
+            return TracedCost(instructions, None)
+        return TracedCost(instructions, sum(count * self._cycles(*edge) for edge, count in edges.items()))
 
     def _cycles(self, before: _Block | None, block: _Block) -> int:
         """Of `block`, with the refill after a branch into it."""

@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from aar.boards import Board
+from aar.hardware.boards import Board
 from aar_host.emulators.qemu import run_qemu
 from aar_host.emulators.renode import run_renode
 

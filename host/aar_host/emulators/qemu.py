@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from aar.boards import Board
 from aar.errors import DeviceError, ToolError
+from aar.hardware.boards import Board
 from aar_host.emulators.process import tethered
 
 _PROGRAM = "qemu-system-arm"

@@ -11,8 +11,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from aar.boards import Board
 from aar.errors import DeviceError, ToolError
+from aar.hardware.boards import Board
 from aar_host.emulators.process import tethered
 
 PLATFORMS = Path(__file__).with_name("platforms")

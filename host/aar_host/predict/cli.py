@@ -5,9 +5,12 @@ from typing import Annotated
 
 import typer
 
-from aar.command import RUNS, AsJson, RunName, Runs, progress, report
+from aar.io.command import RUNS, AsJson, RunName, Runs, progress, report
+
+app = typer.Typer()
 
 
+@app.command()
 def predict(
     model: RunName,
     data: Annotated[Path, typer.Option(help="A table, a folder or a dataset.toml. It needs no labels.")],
@@ -20,8 +23,8 @@ def predict(
     """Label recordings on this PC as the device would, with bouts, daily time budgets and an ethogram."""
     from rich.progress import Progress
 
+    from aar.io.command import new_table
     from aar_export.stored import open_export
-    from aar_firmware.tables import new_table
     from aar_host.predict import predict as api
 
     export = open_export(runs, model)

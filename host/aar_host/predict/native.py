@@ -17,7 +17,7 @@ import numpy as np
 
 from aar.arrays import Array
 from aar.errors import StoreError, ToolError
-from aar.files import locked_folder
+from aar.io.files import locked_folder
 from aar_export.stored import Export
 from aar_firmware.cache import Cache
 

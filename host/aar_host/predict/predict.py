@@ -8,13 +8,13 @@ import polars as pl
 from pydantic import BaseModel
 
 from aar.arrays import Array
-from aar.audit import Audit
 from aar.dataset import timed_windows
+from aar.dataset.audit import Audit
+from aar.dataset.recording import is_synthetic
+from aar.dataset.sources import open_dataset
 from aar.errors import AarError, ModelError, StoreError
-from aar.files import atomic_file
-from aar.recording import is_synthetic
-from aar.sheets import write_sheet
-from aar.sources import open_dataset
+from aar.io.files import atomic_file
+from aar.io.sheets import write_sheet
 from aar_export.stored import Export
 from aar_host.predict.native import classifier
 from aar_host.predict.picture import draw_timeline

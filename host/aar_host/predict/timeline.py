@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 
 from aar.arrays import Array
-from aar.clocks import DAY, Clock
 from aar.dataset import TimedWindows
+from aar.dataset.clocks import DAY, Clock
+from aar.dataset.recording import changes, runs
 from aar.errors import DataError
 from aar.graph.heads.base import memberships
 from aar.graph.model import Model
-from aar.recording import changes, runs
 
 _SLACK = 0.1  # of a window: how far from the end of one the next may start, and still follow it
 

@@ -19,7 +19,7 @@ from aar_train.heads.ensemble import (
     most_rounds,
     scored_classes,
 )
-from aar_train.heads.task import FittedHead, Task, threads
+from aar_train.heads.task import FittedHead, HeadTask, threads
 
 try:
     import catboost
@@ -31,7 +31,7 @@ ROUNDS = 1000
 _RANKING_ROUNDS = 100
 
 
-def fit_catboost(task: Task) -> FittedHead:
+def fit_catboost(task: HeadTask) -> FittedHead:
     trees, biases = [], fixed_biases(task)
     for label, model in train_models(task, ROUNDS).items():
         stored = _as_json(model)
@@ -42,17 +42,17 @@ def fit_catboost(task: Task) -> FittedHead:
     return FittedHead(pruned(head, np.ones(len(head.roots), bool), ~head.is_leaf & (head.samples > 0)))
 
 
-def catboost_importances(task: Task) -> Array:
+def catboost_importances(task: HeadTask) -> Array:
     """How far each feature moves the predictions, summed over the behaviours."""
     models = train_models(task, _RANKING_ROUNDS).values()
     return sum((model.get_feature_importance() for model in models), np.zeros(task.length))
 
 
-def train_models(task: Task, rounds: int) -> dict[int, catboost.CatBoostClassifier]:
+def train_models(task: HeadTask, rounds: int) -> dict[int, catboost.CatBoostClassifier]:
     return {label: _train(task, label, min(rounds, most_rounds(task))) for label in scored_classes(task)}
 
 
-def _train(task: Task, label: int, rounds: int) -> catboost.CatBoostClassifier:
+def _train(task: HeadTask, label: int, rounds: int) -> catboost.CatBoostClassifier:
     train, validation = ((x.astype(np.float32), y) for x, y in task.one_against_rest(label))
     model = catboost.CatBoostClassifier(
         iterations=rounds,

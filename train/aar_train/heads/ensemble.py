@@ -10,7 +10,7 @@ from aar.errors import ModelError
 from aar.graph.heads import Trees
 from aar.graph.heads.recoding import Recoding
 from aar.graph.heads.trees import MAX_LEAF_VALUE, MAX_LEAVES
-from aar_train.heads.task import DEFAULT_BYTES, Task
+from aar_train.heads.task import DEFAULT_BYTES, HeadTask
 
 PATIENCE = 50  # rounds without a better validation loss
 
@@ -38,23 +38,23 @@ def bins_for(vectors: Array) -> int:
     return 255 if length <= 64 else 127 if length <= 128 else 63 if length <= 256 else 31
 
 
-def fixed_biases(task: Task) -> Array:
+def fixed_biases(task: HeadTask) -> Array:
     """Infinite for the classes that need no trees because they hold never or always, else 0."""
     return np.select([task.members.all(axis=0), ~task.members.any(axis=0)], [np.inf, -np.inf], 0.0)
 
 
-def open_classes(task: Task) -> list[int]:
+def open_classes(task: HeadTask) -> list[int]:
     """The classes that hold for some training examples and not for others."""
     return [int(label) for label in np.flatnonzero(np.isfinite(fixed_biases(task)))]
 
 
-def scored_classes(task: Task) -> list[int]:
+def scored_classes(task: HeadTask) -> list[int]:
     """The classes that boosting grows trees for. Of two that exclude each other, the first always scores 0."""
     labels = open_classes(task)
     return labels[1:] if len(labels) == 2 and not task.multi_label else labels
 
 
-def most_rounds(task: Task) -> int:
+def most_rounds(task: HeadTask) -> int:
     """As many as fit the default size with 64 leaves a tree. Past 512 features, few splits share a threshold."""
     tree_bytes = 320 if task.length <= 512 else 640
     return max(1, DEFAULT_BYTES // tree_bytes // max(1, len(scored_classes(task))))

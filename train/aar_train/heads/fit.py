@@ -6,7 +6,7 @@ import numpy as np
 
 from aar.arrays import Array
 from aar.errors import ModelError
-from aar_train.heads.task import Examples, FittedHead, Task
+from aar_train.heads.task import Examples, FittedHead, HeadTask
 
 __all__ = ["FittedHead", "HeadKind", "fit_head", "rank_features"]
 
@@ -75,9 +75,9 @@ def rank_features(
     raise ModelError(f"a {kind} head does not rank features")
 
 
-def _task(train: Examples, validation: Examples, classes: int, multi_label: bool, seed: int) -> Task:
+def _task(train: Examples, validation: Examples, classes: int, multi_label: bool, seed: int) -> HeadTask:
     if not np.size(train.vectors):
         raise ModelError("there are no training windows or no features to fit the head on")
     if multi_label and classes > _MAX_MULTI_LABEL_CLASSES:
         raise ModelError(f"a multi-label model takes at most {_MAX_MULTI_LABEL_CLASSES} behaviours, not {classes}")
-    return Task(train, validation, classes, multi_label, seed)
+    return HeadTask(train, validation, classes, multi_label, seed)

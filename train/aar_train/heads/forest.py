@@ -6,24 +6,24 @@ from sklearn.tree import DecisionTreeClassifier
 
 from aar.arrays import Array
 from aar_train.heads.ensemble import Tree, fixed_biases, join_trees, open_classes
-from aar_train.heads.task import DEFAULT_BYTES, FittedHead, Task, threads
+from aar_train.heads.task import DEFAULT_BYTES, FittedHead, HeadTask, threads
 
 TREES = 100
 
 
-def fit_forest(task: Task) -> FittedHead:
+def fit_forest(task: HeadTask) -> FittedHead:
     estimators = grow_forest(task).estimators_ if open_classes(task) else []
     has_nan = bool(np.isnan(task.train.vectors).any())
     trees = [_tree(estimator, index, task, has_nan) for index, estimator in enumerate(estimators)]
     return FittedHead(join_trees(trees, fixed_biases(task), task.length, task.multi_label))
 
 
-def forest_importances(task: Task) -> Array:
+def forest_importances(task: HeadTask) -> Array:
     """Each feature's share of the fall in impurity."""
     return grow_forest(task, "sqrt").feature_importances_ if open_classes(task) else np.zeros(task.length)
 
 
-def grow_forest(task: Task, max_features: str | None = None) -> RandomForestClassifier:
+def grow_forest(task: HeadTask, max_features: str | None = None) -> RandomForestClassifier:
     """A tree stops short of pure leaves only where the forest might not fit a 1 MB part."""
     leaf_bytes = 10 + 2 * task.classes  # with its split, a threshold of its own and a row of class shares
     leaves = max(2, DEFAULT_BYTES // (TREES * leaf_bytes))
@@ -34,7 +34,7 @@ def grow_forest(task: Task, max_features: str | None = None) -> RandomForestClas
     return forest.fit(task.train.vectors.astype(np.float32), targets if targets.shape[1] > 1 else targets[:, 0])
 
 
-def _tree(estimator: DecisionTreeClassifier, index: int, task: Task, has_nan: bool) -> Tree:
+def _tree(estimator: DecisionTreeClassifier, index: int, task: HeadTask, has_nan: bool) -> Tree:
     """A node's values are its class shares; if the task is multi-label, less one half."""
     tree = estimator.tree_
     shares = tree.value / tree.value.sum(axis=2, keepdims=True)

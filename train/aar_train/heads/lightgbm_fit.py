@@ -6,7 +6,7 @@ import numpy as np
 from aar.arrays import Array
 from aar_train.heads.ensemble import PATIENCE, bins_for, fixed_biases, most_rounds, scored_classes
 from aar_train.heads.lightgbm_model import BoosterReader
-from aar_train.heads.task import Examples, FittedHead, Task
+from aar_train.heads.task import Examples, FittedHead, HeadTask
 
 ROUNDS = 500
 SETTINGS = {
@@ -23,7 +23,7 @@ SETTINGS = {
 _RANKING_ROUNDS = 100
 
 
-def fit_lightgbm(task: Task) -> FittedHead:
+def fit_lightgbm(task: HeadTask) -> FittedHead:
     reader, files = BoosterReader(task.length), {}
     for name, targets, booster in _boosters(task, ROUNDS):
         reader.read(booster, targets)
@@ -31,13 +31,13 @@ def fit_lightgbm(task: Task) -> FittedHead:
     return FittedHead(reader.head(fixed_biases(task), task.multi_label), files)
 
 
-def lightgbm_importances(task: Task) -> Array:
+def lightgbm_importances(task: HeadTask) -> Array:
     """Each feature's total gain."""
     gains = (booster.feature_importance("gain") for _, _, booster in _boosters(task, _RANKING_ROUNDS))
     return sum(gains, np.zeros(task.length))
 
 
-def _boosters(task: Task, rounds: int) -> list[tuple[str, list[int], lightgbm.Booster]]:
+def _boosters(task: HeadTask, rounds: int) -> list[tuple[str, list[int], lightgbm.Booster]]:
     """Each booster's file name, the classes that it scores, and the booster."""
     labels = scored_classes(task)
     if not labels:

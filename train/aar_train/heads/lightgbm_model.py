@@ -15,7 +15,7 @@ from aar.graph.heads.recoding import ZERO, Recoding
 from aar_train.heads.ensemble import Tree, join_trees
 
 _CLASSIFIERS = ("binary", "cross_entropy", "multiclass", "multiclassova")
-_PROBES, _MOST_DIFFERING = 1000, 0.01
+_PROBES, _MAX_DIFFERING = 1000, 0.01
 
 # The parts of a split's decision_type.
 _CATEGORICAL, _DEFAULT_LEFT = 1, 2
@@ -40,7 +40,7 @@ def _require_same_labels(trees: Trees, booster: lightgbm.Booster) -> None:
     vectors = probes(trees, _PROBES)
     margins = np.asarray(booster.predict(vectors, raw_score=True))
     labels = margins.argmax(axis=1) if margins.ndim == 2 else margins > 0
-    if (differing := np.mean(trees.decide(vectors)[1] != labels)) > _MOST_DIFFERING:
+    if (differing := np.mean(trees.decide(vectors)[1] != labels)) > _MAX_DIFFERING:
         raise ModelError(
             f"the LightGBM model has leaves as large as {np.abs(trees.values).max() * trees.scale:,.0f}, and rounding "
             f"all to 15 bits changes {differing:.0%} of its labels; train it with max_delta_step or lambda_l2"

@@ -4,13 +4,13 @@ import numpy as np
 
 from aar.errors import ModelError
 from aar.graph.heads import Neighbours
-from aar_train.heads.task import DEFAULT_BYTES, FittedHead, Task
+from aar_train.heads.task import DEFAULT_BYTES, FittedHead, HeadTask
 
 K = 5
 MAX_POINTS = 16_384
 
 
-def fit_neighbours(task: Task) -> FittedHead:
+def fit_neighbours(task: HeadTask) -> FittedHead:
     vectors, labels = task.train
     if vectors.dtype != np.int8:
         raise ModelError("nearest neighbours need a network's int8 vector; for handcrafted features, use another head")

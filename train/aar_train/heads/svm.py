@@ -9,7 +9,7 @@ from sklearn.svm import SVC
 from aar.arrays import Array
 from aar.errors import ModelError
 from aar.graph.heads import Svm
-from aar_train.heads.task import DEFAULT_BYTES, FittedHead, Task
+from aar_train.heads.task import DEFAULT_BYTES, FittedHead, HeadTask
 
 MAX_EXAMPLES = 20_000  # fitting takes time that grows with their square
 MAX_POINTS = 4096
@@ -21,7 +21,7 @@ class _Decision(NamedTuple):
     bias: float
 
 
-def fit_svm(task: Task) -> FittedHead:
+def fit_svm(task: HeadTask) -> FittedHead:
     if task.train.vectors.dtype != np.float32 or not np.isfinite(task.train.vectors).all():
         raise ModelError("an SVM needs float32 features that are all finite; for a network's vector, use another head")
     order = task.fair_order(at_least=1)[:MAX_EXAMPLES]
@@ -42,7 +42,7 @@ def fit_svm(task: Task) -> FittedHead:
     return FittedHead(head.thinned(min(MAX_POINTS, DEFAULT_BYTES // (4 * (task.length + len(decisions))))))
 
 
-def _contests(task: Task) -> list[tuple[int, int]]:
+def _contests(task: HeadTask) -> list[tuple[int, int]]:
     """Every pair of classes, or each class against the rest, which is -1."""
     if task.multi_label or len(task.present) < 2:
         return [(label, -1) for label in range(task.classes)]

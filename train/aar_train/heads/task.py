@@ -31,7 +31,7 @@ class FittedHead:
 
 
 @dataclass(frozen=True)
-class Task:
+class HeadTask:
     train: Examples
     validation: Examples  # may be empty
     classes: int

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 from rich.table import Table
 
-from aar.command import RUNS, AsJson, Runs, report
 from aar.errors import AarError
+from aar.io.command import RUNS, AsJson, Runs, report
 from aar_train.display import progress_bar
 from aar_train.settings import Settings
 
@@ -37,7 +37,7 @@ def label(
     settings = Settings(screen.lower(), seed, epochs)
 
     from aar.dataset import load_windows
-    from aar.sources import open_dataset
+    from aar.dataset.sources import open_dataset
     from aar.windows import Windowing
 
     windowing = Windowing(window, rate)

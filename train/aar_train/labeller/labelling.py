@@ -10,14 +10,14 @@ import polars as pl
 from pydantic import BaseModel
 
 from aar.arrays import Array
-from aar.audit import Audit
-from aar.cutting import Cutter
+from aar.curation.tidy import tidy_tables
+from aar.dataset.audit import Audit
+from aar.dataset.cutting import Cutter
+from aar.dataset.loading import read_recordings
+from aar.dataset.recording import Recording, changes, runs
+from aar.dataset.sources import open_dataset
 from aar.errors import AarError, DataError, StoreError
-from aar.files import atomic_folder, locked_folder
-from aar.loading import read_recordings
-from aar.recording import Recording, changes, runs
-from aar.sources import open_dataset
-from aar.tidy import tidy_tables
+from aar.io.files import atomic_folder, locked_folder
 from aar_train.labeller.mark import marked
 from aar_train.labeller.review import SHEET, write_review
 from aar_train.labeller.stages import Labeller

@@ -7,12 +7,12 @@ import polars as pl
 from pydantic import BaseModel
 from scipy.stats import binomtest
 
-from aar.audit import listed
-from aar.description import Description
+from aar.dataset.audit import listed
+from aar.dataset.description import Description
+from aar.dataset.reading.cells import clean_name
+from aar.dataset.reading.tables import LINE, open_table
 from aar.errors import DataError, StoreError
-from aar.reading.cells import clean_name
-from aar.reading.tables import LINE, open_table
-from aar.sheets import write_sheet
+from aar.io.sheets import write_sheet
 
 FORMAT = 1
 SHEET, KEY = "review.csv", "review-key.json"

@@ -8,18 +8,18 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from aar.arrays import Array
-from aar.audit import listed
+from aar.dataset.audit import listed
 from aar.errors import DataError
 from aar.features import sets
 from aar.features.graphs import feature_graph
 from aar.graph.core import Graph
 from aar.graph.model import Model
 from aar.windows import Windows
+from aar_train.batches import apply
 from aar_train.fit import fit_model
 from aar_train.labeller.mark import model_labelled
 from aar_train.settings import Settings
 from aar_train.splits import make_folds
-from aar_train.tables import apply
 from aar_train.task import Progress, Task, silent
 
 NEIGHBOURS = 5

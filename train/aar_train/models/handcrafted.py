@@ -11,11 +11,11 @@ from aar.features.catalogue import Feature, parse
 from aar.features.graphs import feature_graph
 from aar.features.scaling import fit_scaling
 from aar.sensor import ACCELEROMETER, WindowShape
+from aar_train.batches import tabulate
 from aar_train.extractor import Extractor
 from aar_train.heads.fit import rank_features
 from aar_train.settings import Settings
 from aar_train.splits import draw
-from aar_train.tables import tabulate
 from aar_train.task import Task
 
 SIGNIFICANCE = 0.05

@@ -8,13 +8,13 @@ import torch
 from torch import nn
 
 from aar.features.graphs import signal_graph
+from aar_train.batches import tabulate
 from aar_train.extractor import Extractor, learn
 from aar_train.layers import ConvBlock
-from aar_train.loop import Front, Learner, Protocol
+from aar_train.loop import Learner, Preprocessing, Protocol
 from aar_train.models.handcrafted import input_signals, significant
 from aar_train.objectives import Focal
 from aar_train.splits import draw
-from aar_train.tables import tabulate
 from aar_train.task import Task
 
 DROPOUT = 0.6
@@ -25,7 +25,7 @@ PROTOCOL = Protocol(
 _SCALING_WINDOWS = 4096
 
 # What a branch reads, its layers, and the length of what they give.
-Branch: TypeAlias = tuple[Front, nn.Module, int]
+Branch: TypeAlias = tuple[Preprocessing, nn.Module, int]
 
 
 class Interleave(nn.Module):
@@ -54,14 +54,14 @@ def cnn_branch(task: Task) -> Branch:
         nn.Linear(5, 10),
         nn.ReLU(),
     )
-    return Front(graph, tabulate(graph.run, samples)), layers, 10
+    return Preprocessing(graph, tabulate(graph.run, samples)), layers, 10
 
 
 def mlp_branch(task: Task) -> Branch:
     features = significant(task)
     assert features.table is not None
     layers = nn.Sequential(nn.Flatten(), nn.Linear(features.table.shape[1], 16), nn.ReLU(), nn.Dropout(DROPOUT))
-    return Front(features.graph, features.table), layers, 16
+    return Preprocessing(features.graph, features.table), layers, 16
 
 
 class Joined(nn.Module):
@@ -79,8 +79,8 @@ class Joined(nn.Module):
 
 
 def define(builders: Sequence[Callable[[Task], Branch]], task: Task) -> Learner:
-    fronts, branches, widths = zip(*(build(task) for build in builders), strict=True)
-    return Learner(Joined(branches, sum(widths), task.classes), Focal(task.class_counts, gamma=0.0), fronts)
+    preprocessing, branches, widths = zip(*(build(task) for build in builders), strict=True)
+    return Learner(Joined(branches, sum(widths), task.classes), Focal(task.class_counts, gamma=0.0), preprocessing)
 
 
 def cnn(task: Task) -> Extractor:

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from aar.sensor import WindowShape
-from aar_train.blocks import Pearson
+from aar_train.blocks import Correlations
 from aar_train.extractor import Extractor, learn
 from aar_train.layers import ConvBlock, MeanOverTime, z_score
 from aar_train.loop import Learner, Protocol
@@ -27,7 +27,7 @@ class MultiScale(nn.Module):
         self.branches = nn.ModuleList(
             nn.Sequential(ConvBlock(channels, 40, taps), ConvBlock(40, 32, taps), MeanOverTime()) for taps in TAPS
         )
-        self.pearson = Pearson()
+        self.pearson = Correlations()
         self.project = nn.Linear(32 * len(TAPS) + comb(channels, 2), FEATURES)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:

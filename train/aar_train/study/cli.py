@@ -8,8 +8,8 @@ import typer
 from rich.console import RenderableType
 from rich.table import Table
 
-from aar.command import RUNS, AsJson, Runs, report
 from aar.errors import AarError, ModelError
+from aar.io.command import RUNS, AsJson, Runs, report
 from aar_train.display import progress_bar
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ def study(
     chosen = grid.make_study(grid.read_config(config) if config else {}, overrides)
     folder = grid.study_folder(runs, name or (Path(config).stem if config else "study"))
 
-    from aar.sources import open_dataset
+    from aar.dataset.sources import open_dataset
 
     open_dataset(data)  # a mistyped name is refused before torch loads
 

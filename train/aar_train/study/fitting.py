@@ -10,7 +10,7 @@ import numpy as np
 import safetensors.numpy
 
 from aar.arrays import Array
-from aar.files import atomic_file
+from aar.io.files import atomic_file
 from aar.windows import Windows
 from aar_train.scores import Predictions
 from aar_train.settings import Settings

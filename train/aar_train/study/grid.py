@@ -17,9 +17,9 @@ from aar_train.models import RECIPES
 from aar_train.settings import Settings
 
 STUDIES = "_studies"  # the folder of results, beside the runs; none of those can have this name
-MOST_VARIANTS = 200
-MOST_SEEDS = 100
-MOST_BYTES = 1 << 16
+MAX_VARIANTS = 200
+MAX_SEEDS = 100
+MAX_BYTES = 1 << 16
 SHIPPED = {path.stem: path for path in sorted((Path(__file__).parent / "configs").glob("*.toml"))}
 
 Scheme: TypeAlias = Literal["loso", "grouped", "kfold"]
@@ -81,8 +81,8 @@ def read_config(name: str) -> dict[str, Any]:
     path = SHIPPED.get(name, Path(name))
     if not path.is_file():
         raise AarError(f"there is no config {name}; give a TOML file or one of {', '.join(SHIPPED)}")
-    if path.stat().st_size > MOST_BYTES:
-        raise AarError(f"{path} is over {MOST_BYTES:,} bytes, too large for a study's config")
+    if path.stat().st_size > MAX_BYTES:
+        raise AarError(f"{path} is over {MAX_BYTES:,} bytes, too large for a study's config")
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (UnicodeError, tomllib.TOMLDecodeError, RecursionError) as error:
@@ -103,8 +103,8 @@ def make_study(config: Mapping[str, Any], overrides: Mapping[str, Any] = {}) -> 
     variants: dict[Variant, None] = {}
     for variant in (variant for grid in grids for variant in _variants(grid)):
         variants[variant] = None
-        if len(variants) > MOST_VARIANTS:
-            raise AarError(f"the study has more than {MOST_VARIANTS} variants; split it")
+        if len(variants) > MAX_VARIANTS:
+            raise AarError(f"the study has more than {MAX_VARIANTS} variants; split it")
     for key in {key for grid in grids for key in grid}:
         if not any(key in variant.choices for variant in variants):
             raise ModelError(f"none of the study's models takes {key}")
@@ -138,8 +138,8 @@ def _schemes(names: list[Any]) -> tuple[Scheme, ...]:
 
 
 def _seeds(values: list[Any]) -> tuple[int, ...]:
-    if len(values) > MOST_SEEDS:
-        raise AarError(f"a study takes at most {MOST_SEEDS} seeds")
+    if len(values) > MAX_SEEDS:
+        raise AarError(f"a study takes at most {MAX_SEEDS} seeds")
     return tuple(dict.fromkeys(_checked(Settings, {"model": "a", "seed": seed}).seed for seed in values))
 
 
@@ -148,8 +148,8 @@ def _variants(grid: _Grid) -> Iterator[Variant]:
     for model in grid["model"]:
         _checked(Settings, {"model": model})
         taken = {key: values for key, values in grid.items() if _takes(model, key)} | {"model": [model]}
-        if math.prod(map(len, taken.values())) > MOST_VARIANTS:
-            raise AarError(f"the study has more than {MOST_VARIANTS} variants; split it")
+        if math.prod(map(len, taken.values())) > MAX_VARIANTS:
+            raise AarError(f"the study has more than {MAX_VARIANTS} variants; split it")
         for values in product(*taken.values()):
             point = {key: value for key, value in zip(taken, values, strict=True) if value != "default"}
             if isinstance(point.get("channels"), str):

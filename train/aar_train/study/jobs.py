@@ -15,10 +15,11 @@ from threadpoolctl import threadpool_limits
 
 from aar.arrays import Array
 from aar.errors import AarError, StoreError, ToolError
-from aar.files import atomic_file, locked_folder
 from aar.graph.core import Graph
 from aar.graph.model import Model
+from aar.io.files import atomic_file, locked_folder
 from aar.windows import Windows
+from aar_train.batches import batches
 from aar_train.extractor import Extractor
 from aar_train.fit import fit_extractor, fit_model
 from aar_train.scores import Predictions, predict
@@ -26,7 +27,6 @@ from aar_train.settings import Settings
 from aar_train.splits import Fold
 from aar_train.study import ablations
 from aar_train.study.grid import Ablation
-from aar_train.tables import batches
 from aar_train.task import Task
 
 VERSION = version("aar-edge")

@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 from aar_train.study.grid import written
 from aar_train.study.results import Results, Standing
 
-MOST_PAIRS = 28  # beyond that, only those with the best variant are drawn
-MOST_MATRICES = 12
+MAX_PAIRS = 28  # beyond that, only those with the best variant are drawn
+MAX_MATRICES = 12
 
 _INFLATED = "window-level folds (inflated)"
 _NUMBERED_CLASSES = 8
@@ -64,7 +64,7 @@ def _pairs(results: Results) -> Figure | None:
     if not (comparison := results.summary.comparison):
         return None
     pairs = comparison.pairs
-    if len(pairs) > MOST_PAIRS:
+    if len(pairs) > MAX_PAIRS:
         pairs = [pair for pair in pairs if pair.first == pairs[0].first]
     names = [f"{pair.first}  against  {pair.second}" for pair in pairs]
     figure, axes = _rows(names, "Difference in an animal's macro F1, with Tukey's 95% interval")
@@ -104,7 +104,7 @@ def _lines(variants: list[Standing], key: str) -> list[list[Standing]]:
 
 def _confusion(results: Results) -> Figure:
     """Of the best variants on new animals. Each row adds up to 1."""
-    shown = results.summary.variants[:MOST_MATRICES]
+    shown = results.summary.variants[:MAX_MATRICES]
     side = 3 + 0.25 * min(results.confusion["truth"].n_unique(), 30)
     figure, panels = _panels(len(shown), side, side)
     for axes, variant in zip(panels, shown, strict=True):

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import joblib
 
-from aar.command import progress
 from aar.errors import ToolError
+from aar.io.command import progress
 from aar.windows import Windows
 from aar_train.study.jobs import Job, Outcome, run_job
 

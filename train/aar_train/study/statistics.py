@@ -14,7 +14,7 @@ from aar.arrays import Array
 from aar.errors import ToolError
 
 LEVEL = 0.95
-FEWEST_ANIMALS = 3
+MIN_ANIMALS = 3
 
 
 class Pair(BaseModel):
@@ -49,7 +49,7 @@ def compare(names: Sequence[str], scores: Array) -> Comparison | None:
     """From macro F1, [seeds, animals, variants], with the seeds averaged. None if there is too little to compare."""
     table = scores.mean(axis=0)
     animals, variants = table.shape
-    if variants < 2 or animals < FEWEST_ANIMALS or not (fit := _fit(table)):
+    if variants < 2 or animals < MIN_ANIMALS or not (fit := _fit(table)):
         return None
     freedom = (animals - 1) * (variants - 1)  # exact, since every variant has every animal
     tukey = stats.studentized_range(variants, freedom)

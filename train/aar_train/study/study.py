@@ -7,14 +7,14 @@ from pathlib import Path
 
 import polars as pl
 
-from aar.audit import Audit, listed
-from aar.cleaning.resampling import SAME_RATE
 from aar.dataset import load_windows
+from aar.dataset.audit import Audit, listed
+from aar.dataset.cleaning.resampling import SAME_RATE
+from aar.dataset.loading import read_recordings
+from aar.dataset.sources import open_dataset
 from aar.errors import DataError, ModelError
-from aar.files import atomic_folder
-from aar.loading import read_recordings
-from aar.sheets import write_sheet
-from aar.sources import open_dataset
+from aar.io.files import atomic_folder
+from aar.io.sheets import write_sheet
 from aar.windows import Windowing
 from aar_train.fit import check_suits
 from aar_train.labeller.mark import model_labelled

@@ -8,13 +8,13 @@ from aar.graph.heads import Head, Largest, Neighbours, Svm, Trees
 from aar_export.c.heads.neighbours import lower_neighbours
 from aar_export.c.heads.svm import lower_svm
 from aar_export.c.heads.tree_tables import lower_tree_tables
-from aar_export.c.source import Call, Source
+from aar_export.c.source import Call, CSource
 
 TreeStyle: TypeAlias = Literal["tables", "m2cgen"]
 
 
 def lower_head(
-    head: Head, vector: Tensor, source: Source, trees: TreeStyle = "tables", flash_bytes: int | None = None
+    head: Head, vector: Tensor, source: CSource, trees: TreeStyle = "tables", flash_bytes: int | None = None
 ) -> Call:
     """`flash_bytes` is what m2cgen's code may take; tables are fitted to a budget by `cut_head` instead."""
     match head:

@@ -4,13 +4,13 @@ import numpy as np
 
 from aar.arrays import Array
 from aar.graph.heads import Neighbours
-from aar_export.c.source import Call, Source
+from aar_export.c.source import Call, CSource
 
 _BLOCK = 4  # points
 _LEAF_BLOCKS = 4  # at most
 
 
-def lower_neighbours(head: Neighbours, source: Source) -> Call:
+def lower_neighbours(head: Neighbours, source: CSource) -> Call:
     count, length = head.points.shape
     order, axes, cuts = _sort_into_tree(head.points)
     ballots, ballot_of = head.ballots()

@@ -3,12 +3,12 @@
 import numpy as np
 
 from aar.graph.heads import Svm
-from aar_export.c.source import Call, Source
+from aar_export.c.source import Call, CSource
 
 _BLOCK = 8  # points
 
 
-def lower_svm(head: Svm, source: Source) -> Call:
+def lower_svm(head: Svm, source: CSource) -> Call:
     count, length = head.points.shape
     padded = np.pad(head.points, [(0, -count % _BLOCK), (0, 0)])
     source.use("aar_svm")

@@ -18,7 +18,7 @@ _MAX_LENGTH = 2**16
 
 
 @dataclass(frozen=True)
-class Columns:
+class TreeColumns:
     fields: dict[str, Field]  # of aar_tree_columns
     bits: int
     keys: Array  # for each split, the index of its column's even key
@@ -56,11 +56,11 @@ class ColumnPlanner:
         columns = max(256, 3 * self._group_count // 2)
         return _bits(np.unique(self._edges[splits]) >> 32) <= min(MAX_BITS, (2 * columns - 1).bit_length())
 
-    def plan(self, splits: Array) -> Columns:
+    def plan(self, splits: Array) -> TreeColumns:
         if self._values_are_bins or not len(splits):
             features, columns = np.unique(self._trees.features[splits], return_inverse=True)
             ranks = np.floor(self._trees.thresholds[splits]).astype(np.int64) + 128
-            return Columns(self._fields(MIN_BITS, features), MIN_BITS, 2 * columns, ranks)
+            return TreeColumns(self._fields(MIN_BITS, features), MIN_BITS, 2 * columns, ranks)
         edges, edge_of = np.unique(self._edges[splits], return_inverse=True)
         groups = edges >> 32
         bits = _bits(groups)
@@ -70,7 +70,7 @@ class ColumnPlanner:
         columns = np.cumsum(ranks == 0) - 1
         ordinals = ((edges & 0xFFFFFFFF) - 2**31).astype(np.int32)
         fields = self._binned_fields(bits, groups[ranks == 0], np.split(ordinals, np.flatnonzero(ranks == 0)[1:]))
-        return Columns(fields, bits, 2 * columns[edge_of], ranks[edge_of])
+        return TreeColumns(fields, bits, 2 * columns[edge_of], ranks[edge_of])
 
     def _binned_fields(self, bits: int, groups: Array, edges: list[Array]) -> dict[str, Field]:
         length, recoding = self._trees.length, self._trees.recoding

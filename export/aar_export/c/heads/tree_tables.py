@@ -10,14 +10,14 @@ from aar.graph.heads import Trees
 from aar.graph.heads.trees import MAX_LEAF_VALUE
 from aar_export.c.heads.tree_code import TreeLayout
 from aar_export.c.heads.tree_columns import ColumnPlanner
-from aar_export.c.source import Call, Field, Source
+from aar_export.c.source import Call, CSource, Field
 
 # Trees of each class between two looks at the label. A forest's trees are fewer and dearer.
 _BOOSTED_STAGE, _FOREST_STAGE = 16, 4
 _MAX_LEAF_ROWS = 2**15
 
 
-def lower_tree_tables(trees: Trees, vector: Tensor, source: Source) -> Call:
+def lower_tree_tables(trees: Trees, vector: Tensor, source: CSource) -> Call:
     packer = _Packer(trees, vector)
     bank, most_bits = None, 0
     for first, end in reversed(packer.bank_spans()):

@@ -29,8 +29,8 @@ FORGIVENESS = 0.3  # q. Near 0 it is cross-entropy; near 1 it also gives up wind
 
 PROTOCOL = Protocol(epochs=20, batch=128, rate=0.01, optimiser=Muon, weight_decay=0.05, clip=None)
 # Windows shown in all. A small data set needs more epochs than the protocol's, and a large one fewer.
-_FEWEST_SHOWN, _MOST_SHOWN = 8_000, 300_000
-_MOST_EPOCHS = 200
+_MIN_SHOWN, _MAX_SHOWN = 8_000, 300_000
+_MAX_EPOCHS = 200
 
 
 class Stage(nn.Module):
@@ -116,6 +116,6 @@ def extract(task: Task) -> Extractor:
     # Its windows are better spent on learning.
     known = task.windows.to_train_on(np.union1d(task.fold.train, task.fold.validation), task.settings.seed)
     fold, count = replace(task.fold, train=even_out_bouts(task.windows, known), validation=known[:0]), len(known)
-    shown = min(max(PROTOCOL.epochs * count, _FEWEST_SHOWN), _MOST_SHOWN)
-    epochs = min(-(-shown // count), _MOST_EPOCHS)
+    shown = min(max(PROTOCOL.epochs * count, _MIN_SHOWN), _MAX_SHOWN)
+    epochs = min(-(-shown // count), _MAX_EPOCHS)
     return learn(define, replace(PROTOCOL, epochs=epochs), "float32", replace(task, fold=fold))

@@ -1,0 +1,1 @@
+"""What aar-data does with a dataset: describe, survey, draw, convert, simulate and download."""

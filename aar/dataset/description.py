@@ -1,0 +1,166 @@
+"""dataset.toml: what the files themselves do not say."""
+
+import datetime
+import json
+import tomllib
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from aar.dataset.reading.units import ACCELERATIONS, SECONDS, TURNING_RATES, unit_key
+from aar.errors import DataError
+from aar.windows import HIGHEST_RATE_HZ
+
+FILE_NAME = "dataset.toml"
+MAX_BYTES = 1 << 20
+
+_T = TypeVar("_T")
+
+
+def _unit_of(known: dict[str, float]) -> AfterValidator:
+    def check(unit: str) -> str:
+        if unit_key(unit) not in known:
+            raise ValueError(f"{unit!r} is not one of {', '.join(known)}")
+        return unit_key(unit)
+
+    return AfterValidator(check)
+
+
+def _text_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError(f"{name!r} is not an encoding; try cp1252 or utf-16") from None
+    return name
+
+
+OneOrMore = Annotated[list[_T], BeforeValidator(lambda given: given if isinstance(given, list) else [given])]
+Positive = Annotated[float, Field(gt=0, strict=True)]
+Column = str | Annotated[int, Field(ge=1, strict=True)]  # a name, or a position from 1
+Moment = Annotated[float, Field(strict=True)] | datetime.datetime | datetime.time
+Encoding = Annotated[str, AfterValidator(_text_encoding)]
+DateOrder = Literal["day-first", "month-first"]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_unknown_keys(cls, given: Any) -> Any:
+        for key in given.keys() - cls.model_fields.keys() if isinstance(given, dict) else ():
+            if key in Description.model_fields:
+                raise ValueError(f"{key} belongs at the top of the file, above the first [section]")
+            choices = get_close_matches(key.lower(), cls.model_fields, n=1) or cls.model_fields
+            raise ValueError(f"there is no setting {key!r}; use {' or '.join(choices)}")
+        return given
+
+
+class Columns(_Section):
+    animal: Column | None = None
+    date: Column | None = None
+    time: Column | None = None
+    label: OneOrMore[Column] | None = None
+    ax: Column | None = None
+    ay: Column | None = None
+    az: Column | None = None
+    gx: Column | None = None
+    gy: Column | None = None
+    gz: Column | None = None
+
+
+class Units(_Section):
+    accelerometer: Annotated[str, _unit_of(ACCELERATIONS)] | None = None
+    gyroscope: Annotated[str, _unit_of(TURNING_RATES)] | None = None
+    counts_per_g: Positive | None = None
+    counts_per_dps: Positive | None = None
+    check: bool = True
+
+    @model_validator(mode="after")
+    def _one_unit_each(self) -> "Units":
+        if (self.accelerometer and self.counts_per_g) or (self.gyroscope and self.counts_per_dps):
+            raise ValueError("give a sensor either a unit or counts, not both")
+        return self
+
+
+class Time(_Section):
+    rate_hz: Annotated[Positive, Field(le=HIGHEST_RATE_HZ)] | None = None
+    unit: Annotated[str, _unit_of(SECONDS)] | None = None
+    dates: DateOrder | None = None
+    format: str | None = None
+
+
+class Labels(_Section):
+    map: dict[str, str] = {}
+    keep: OneOrMore[str] | None = None
+    unlabelled: OneOrMore[str] = []
+    rest: Annotated[str, Field(min_length=1)] | None = None
+    multi_label: bool | None = None
+
+
+class WindowRules(_Section):
+    shortest_bout: Annotated[float, Field(ge=0)] = 0.0
+    majority: bool = False
+    balance: bool = False
+
+
+class Rescale(_Section):
+    files: OneOrMore[str]
+    animal: str | None = None
+    start: Moment | None = None
+    stop: Moment | None = None
+    accelerometer: Positive = 1.0
+    gyroscope: Positive = 1.0
+
+
+class Annotations(_Section):
+    files: OneOrMore[str]
+    subjects: dict[str, str] = {}
+    start: Literal["observation date"] | Moment | dict[str, Moment] | None = None
+    offset: Annotated[float, Field(strict=True)] | None = None
+    covers: Literal["observation", "recording"] = "observation"
+    columns: dict[Literal["start", "stop", "label", "animal"], str] = {}
+    encoding: Encoding = "utf-8"
+    sheet: str | None = None
+    time: Time = Time()
+
+
+class Description(_Section):
+    folder: str = "."
+    files: OneOrMore[str] = []
+    exclude: OneOrMore[str] = []
+    exclude_animals: OneOrMore[str] = []
+    keep_repeats: bool = False
+    encoding: Encoding = "utf-8"
+    sheet: str | None = None
+    columns: Columns = Columns()
+    units: Units = Units()
+    time: Time = Time()
+    labels: Labels = Labels()
+    windows: WindowRules = WindowRules()
+    rescale: OneOrMore[Rescale] = []
+    annotations: OneOrMore[Annotations] = []
+
+
+def read_description(path: Path) -> Description:
+    if path.stat().st_size > MAX_BYTES:
+        raise DataError(f"{path} is over {MAX_BYTES:,} bytes, too large for a description.")
+    try:
+        return Description.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except UnicodeError:
+        raise DataError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise DataError(
+            f'{path} is not valid TOML: {error}. Text needs straight quotes ("), numbers a decimal point, and paths /.'
+        ) from None
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(part for part in fault["loc"][:3] if isinstance(part, str) and part.isidentifier())
+        raise DataError(f"{path}: {place or 'top level'}: {fault['msg'].removeprefix('Value error, ')}.") from None
+
+
+def toml(value: object) -> str:
+    """Text, a number or a list of them, as one writes it in dataset.toml."""
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,119 @@
+"""From labels as they were written to the classes that a model learns."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from aar.dataset.audit import Audit
+from aar.dataset.description import Labels
+from aar.dataset.reading.cells import clean_name
+from aar.dataset.recording import Recording, State
+from aar.errors import DataError
+
+MAX_LABELS = 2_000  # as written, before the map
+UNLABELLED = ("unlabelled", "unlabeled")
+FLAG_PREFIX = "label:"  # of a column of 0 and 1 in a tidy table
+
+_YES = ("1", "true", "yes", "x")
+_NO = ("", "0", "false", "no", "none")
+
+
+class Spellings:
+    """Takes names with one `name_key` as one, spelled as it was first."""
+
+    def __init__(self, audit: Audit) -> None:
+        self._first: dict[str, str] = {}
+        self._audit = audit
+
+    def usual(self, name: str) -> str:
+        usual = self._first.setdefault(name_key(name), name)
+        if usual != name:
+            self._audit.note("Names that are spelled almost alike were taken as one", f"{name} = {usual}")
+        return usual
+
+    def unmet(self, names: Sequence[str]) -> list[str]:
+        return [name for name in names if name_key(name) not in self._first]
+
+
+def state_of_cells(cells: Sequence[str], columns: Sequence[str]) -> State:
+    """What a row's label cells say. Among several, a cell of yes or no stands for its column's name."""
+    if not any(cells):
+        return None
+    if len(cells) == 1:
+        return frozenset(cells)
+    names = set()
+    for cell, column in zip(cells, columns, strict=True):
+        if cell.lower() in _YES:
+            names.add(clean_name(column.removeprefix(FLAG_PREFIX)))
+        elif cell.lower() not in _NO:
+            names.add(f"{column}={cell}" if cell.isdigit() else cell)
+    return frozenset(names)
+
+
+class LabelRules:
+    """Applies `[labels]` to one recording after another."""
+
+    def __init__(self, rules: Labels, audit: Audit) -> None:
+        self._rules, self._audit = rules, audit
+        self._spellings = Spellings(audit)
+        self._map = {name_key(written): name for written, name in rules.map.items()}
+        self._unlabelled = {*UNLABELLED, *map(name_key, rules.unlabelled)}
+        self._keep = None if rules.keep is None else {name_key(name): name for name in rules.keep}
+        self._seen: set[str] = set()
+        self._labelled_samples = self._contested_samples = 0
+
+    def label(self, recording: Recording) -> Recording:
+        """The recording with each state once, and with classes in place of written labels."""
+        multi_label = recording.multi_label if self._rules.multi_label is None else self._rules.multi_label
+        samples = np.bincount(recording.state, minlength=len(recording.states))
+        distinct: dict[State, int] = {}
+        index = np.zeros(len(samples), np.int32)
+        for at in sorted(np.flatnonzero(samples), key=lambda at: -samples[at]):  # the commonest spelling first
+            state, why_not = self._classes(recording.states[at], multi_label)
+            if state is None:
+                self._audit.drop(why_not, samples[at], recording.file)
+            elif len(state) > 1 and not multi_label:
+                self._audit.drop("two labels at once", samples[at], recording.file)
+                self._contested_samples += samples[at]
+                state = None
+            else:
+                self._labelled_samples += samples[at]
+            index[at] = distinct.setdefault(state, len(distinct))
+        return replace(recording, state=index[recording.state], states=tuple(distinct), multi_label=multi_label)
+
+    def finish(self) -> None:
+        if self._contested_samples > 0.1 * self._labelled_samples and self._rules.multi_label is None:
+            raise DataError(
+                f"{self._contested_samples:,} samples have two labels at once. Say in dataset.toml what that means:\n"
+                "[labels]\nmulti_label = true  # or false, to drop those samples"
+            )
+        stated = [*self._rules.map, *self._rules.unlabelled, *(self._rules.keep or ())]
+        unseen = [name for name in stated if name_key(name) and name_key(name) not in self._seen]
+        self._audit.note("[labels] names labels that no recording has", *unseen)
+
+    def _classes(self, written: State, multi_label: bool) -> tuple[State, str]:
+        """The classes of a state, or None and the reason."""
+        rest = self._rules.rest
+        if written is None:
+            return frozenset([self._spellings.usual(rest)]) if rest else None, "unlabelled"
+        mapped = {self._rules.map.get(name, self._map.get(name_key(name), name)).strip() for name in written}
+        keys = set(map(name_key, written | mapped))
+        self._seen |= keys
+        if keys & self._unlabelled:
+            return None, "unlabelled"
+        kept = (
+            mapped - {""} if self._keep is None else {self._keep[k] for k in map(name_key, mapped) if k in self._keep}
+        )
+        if not kept and rest and mapped != {""}:
+            kept = {rest}
+        if not kept and not multi_label:
+            return None, "labels that are not kept" if written else "unlabelled"
+        return frozenset(map(self._spellings.usual, sorted(kept))), ""
+
+
+def name_key(name: str) -> str:
+    """Without what typing or a spreadsheet changes: letter case, a final full stop, and Cow_07 for cow 7."""
+    key = clean_name(name).casefold().rstrip(".")
+    return re.sub(r"(?<=[^\W\d])[ _-](?=\d)", "", re.sub(r"(?<![\d.,])0+(?=\d)", "", key))

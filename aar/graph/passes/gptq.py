@@ -1,0 +1,51 @@
+"""Rounds a convolution's weights to int8 so that its output, not each weight, changes least."""
+
+from dataclasses import replace
+
+import numpy as np
+import scipy.linalg
+
+from aar.arrays import Array
+from aar.graph import ops
+from aar.graph.core import Tensor
+
+# The kernels double a sum before scaling it, and rounding needs some room.
+_LARGEST_SUM = 0.9 * 2**30
+_MAX_FED_BACK = 1024
+
+
+def quantise_weights(conv: ops.Conv, patches: Array, source: Tensor, result: Tensor) -> ops.Conv:
+    """`conv` with int8 weights and an int32 bias that no input can overflow. `patches` are real inputs."""
+    weights = conv.weights.reshape(len(conv.weights), -1).astype(np.float64)
+    largest_input = 2**15 if source.dtype == "int16" else 2**8
+    reach = np.abs(weights).sum(axis=1) * largest_input + np.abs(conv.bias) / source.scale
+    # A filter with next to no weights must not need a longer shift than the fast kernels have.
+    floor = np.maximum(reach / _LARGEST_SUM, result.scale / source.scale * 2.0**-22)
+    scale = np.maximum(np.abs(weights).max(axis=1) / 127, floor).astype(np.float32)
+    steps = weights / scale[:, None]
+    if conv.groups == 1:
+        columns = patches.reshape(len(patches), -1).astype(np.float64)
+        rounded = _round_with_feedback(steps, columns) if steps.shape[1] <= _MAX_FED_BACK else np.rint(steps)
+        drift = (steps - rounded) @ columns.mean(axis=0)
+    else:
+        rounded = np.rint(steps)
+        drift = ((steps - rounded) * patches.mean(axis=0).T.repeat(len(steps) // conv.groups, axis=0)).sum(axis=1)
+    bias = np.rint((conv.bias / scale + drift) / source.scale).astype(np.int32)
+    return replace(conv, weights=rounded.astype(np.int8).reshape(conv.weights.shape), bias=bias, weight_scale=scale)
+
+
+def _round_with_feedback(steps: Array, columns: Array) -> Array:
+    """Round one weight at a time, and let the weights not yet rounded make up for its error on these inputs.
+
+    Gravity makes neighbouring samples nearly equal, so this keeps each filter's sum, and a filter that looks for faint
+    motion does not start to see posture.
+    """
+    covariance = np.atleast_2d(np.cov(columns, rowvar=False, ddof=0))
+    covariance += np.eye(len(covariance)) * (0.01 * np.diag(covariance).mean() + 1e-12)
+    feedback = scipy.linalg.cholesky(np.linalg.inv(covariance))
+    rounded = steps.copy()
+    for i, row in enumerate(feedback):
+        wanted = rounded[:, i].copy()
+        rounded[:, i] = np.clip(np.rint(wanted), -127, 127)
+        rounded[:, i + 1 :] -= np.outer((wanted - rounded[:, i]) / row[i], row[i + 1 :])
+    return rounded

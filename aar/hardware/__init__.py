@@ -1,0 +1,1 @@
+"""Cores, boards and sensors, as data."""

@@ -1,0 +1,1 @@
+"""How every command talks to its user and writes its files."""

@@ -1,0 +1,27 @@
+"""A build, laid out for a person."""
+
+from typing import TYPE_CHECKING
+
+from rich.console import RenderableType
+
+from aar.hardware.boards import STACK_BYTES
+from aar.io.command import new_table
+
+if TYPE_CHECKING:
+    from aar_firmware.build import Firmware
+
+
+def firmware_tables(firmware: "Firmware") -> list[RenderableType]:
+    board, image, alone = firmware.board, firmware.image, firmware.model_image
+    table = new_table("Bytes", "Model", "Whole firmware", board.name, "Used")
+    for name, model, total, size in (
+        ("Flash", alone.flash_bytes, image.flash_bytes, board.flash.size),
+        ("RAM", alone.static_ram_bytes, image.static_ram_bytes + STACK_BYTES, board.ram.size),
+    ):
+        table.add_row(name, f"{model:,}", f"{total:,}", f"{size:,}", f"{total / size:.1%}")
+    return [
+        f"{'Built' if firmware.rebuilt else 'Up to date:'} {firmware.elf}, with .hex and .bin",
+        *([f"The collar runs its {firmware.collar}."] if firmware.collar else []),
+        table,
+        f"The whole firmware's RAM includes {STACK_BYTES:,} bytes of stack; aar-host bench measures how much is used.",
+    ]
