@@ -23,3 +23,8 @@ class ToolError(AarError):
 
 class DeviceError(AarError):
     """A board or its link misbehaved."""
+
+
+def missing_extra(what: str, extra: str) -> ToolError:
+    """The project is on no package index, so an extra is installed from its folder."""
+    return ToolError(f'{what} needs the {extra} extra; in a clone of aar-edge, run: pip install ".[{extra}]"')
