@@ -61,7 +61,7 @@ class _AlignedBuffer(schema.BufferT):  # type: ignore[misc]
 def pack(model: Any) -> bytes:
     """A schema.ModelT as a file."""
     model.buffers = [buffer if buffer.data is None else _AlignedBuffer(buffer.data) for buffer in model.buffers]
-    packer = flatbuffers.TfliteBuilder()
+    packer = flatbuffers.Builder()
     packer.Finish(model.Pack(packer), file_identifier=b"TFL3")
     return bytes(packer.Output())
 
