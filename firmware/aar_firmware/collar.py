@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from aar.errors import AarError, ModelError
 from aar.graph.model import Model
-from aar_export.uplink import LARGEST_LIMIT, SMALLEST_LIMIT, UplinkKind, UplinkLayout
-from aar_firmware.sampling import Sampling
+from aar_export.uplink import HEADER_FIELDS, LARGEST_LIMIT, SMALLEST_LIMIT, VERSION, UplinkKind, UplinkLayout
+from aar_firmware.application import C_FOLDER, Application, read_folder, render
+from aar_firmware.sampling import SHIFT, Sampling
 
 PERIOD_SECONDS = 300
 
@@ -65,6 +66,16 @@ class CollarPlan:
     @property
     def uplink_bytes(self) -> int:
         return self.layout.size(self.kind, self.period_windows)
+
+    @property
+    def application(self) -> Application:
+        uplink = {"kinds": UplinkKind, "version": VERSION, "header_widths": HEADER_FIELDS.values()}
+        files = {
+            **read_folder(C_FOLDER / "collar", "app"),
+            "app/collar_config.h": render("collar_config.h", plan=self, sampling=self.sampling, shift=SHIFT, **uplink),
+            "board/nrf52840_collar.c": (C_FOLDER / "boards" / "nrf52840_collar.c").read_bytes(),
+        }
+        return Application("collar", files, self.summary(), f"The collar runs its {self}.")
 
     def summary(self) -> dict[str, object]:
         return {
