@@ -6,11 +6,10 @@ import numpy as np
 
 from aar.arrays import Array
 from aar.features.arithmetic import ratio, real
-from aar.features.fft import plan
 from aar.features.scaling import FeatureScaling
 from aar.features.signals import check_signals, smoothing
-from aar.graph.build import window
-from aar.graph.core import Graph, Node, Op, Tensor
+from aar.graph.build import apply, window
+from aar.graph.core import Graph, Op
 from aar.graph.ops.features import Features, Signals
 from aar.sensor import ACCELEROMETER, WindowShape
 
@@ -25,7 +24,7 @@ def feature_graph(
     op.extractor(shape.steps)  # refuses a wrong name now
     if highpass_hz:
         smoothing(shape, highpass_hz)  # and a wrong cutoff
-    return _graph(shape, op, Tensor(1, len(names)))
+    return _graph(shape, op)
 
 
 def signal_graph(
@@ -38,10 +37,9 @@ def signal_graph(
     each animal's whole recording; a DFT is divided by its 99.9th percentile, which puts it between 0 and about 1.
     """
     check_signals(shape, tuple(signals))
-    result = Tensor(plan(shape.steps).bins if dft else shape.steps, len(signals))
 
     def graph(offset: Array, gain: Array) -> Graph:
-        return _graph(shape, Signals(shape.rate_hz, shape.channels, tuple(signals), dft, offset, gain), result)
+        return _graph(shape, Signals(shape.rate_hz, shape.channels, tuple(signals), dft, offset, gain))
 
     zeros = np.zeros(len(signals), np.float32)
     plain = graph(zeros, zeros + 1)
@@ -53,5 +51,5 @@ def signal_graph(
     return graph(real(values.mean(axis=0, dtype=np.float64)), ratio(1, values.std(axis=0, dtype=np.float64)))
 
 
-def _graph(shape: WindowShape, op: Op, result: Tensor) -> Graph:
-    return Graph(Node(op, (window(shape.steps, len(shape.channels)),), result, type(op).__name__.lower()))
+def _graph(shape: WindowShape, op: Op) -> Graph:
+    return Graph(apply(op, window(shape.steps, len(shape.channels))))

@@ -5,7 +5,7 @@ import numpy as np
 from aar.arrays import Array
 from aar.features.arithmetic import log2, ratio, real
 from aar.graph.arithmetic import exp2
-from aar.graph.record import Record
+from aar.io.record import Record
 
 LIMIT = 8  # standard deviations; one wild window must not set the range of a quantised layer
 _LN_2 = np.float32(np.log(2))

@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, Literal, TypeAlias
+from typing import ClassVar, Literal, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 
 from aar.arrays import Array
-from aar.graph.record import Record
+from aar.io.record import Record
 
 DType: TypeAlias = Literal["float32", "int16", "int8"]
 
@@ -44,9 +44,15 @@ class Tensor(Record):
 
 
 class Op(Record):
-    """An operator's constants, and its exact arithmetic."""
+    """An operator's constants, its exact arithmetic, its output's shape and how it is quantised."""
 
     exact: ClassVar[bool] = True  # False where a device's result is close to the reference's, not equal
+    reads_counts: ClassVar[bool] = False  # whether a float graph gives it the int16 window as it is
+    takes_input_scale: ClassVar[bool] = False  # whether it has `with_input_scale`
+
+    def output_shape(self, *inputs: Tensor) -> tuple[int, int]:
+        """Rows and channels."""
+        raise NotImplementedError
 
     def run(self, node: "Node", *inputs: Array) -> Array:
         """Map [batch, rows, channels] inputs to the node's output. A constant's batch is 1."""
@@ -56,12 +62,39 @@ class Op(Record):
         """Multiply-accumulates for one window."""
         return 0
 
+    def needs_integers(self, node: "Node", quantiser: "Quantiser") -> bool:
+        """Whether a float input must be rounded to int16 for it."""
+        return False
+
+    def quantised(self, node: "Node", quantiser: "Quantiser", *inputs: "Scaled") -> "Scaled | None":
+        """The float `node` on `inputs` of one integer type. With None it reads them as float32."""
+        return None
+
+    def input_range(self, node: "Node", source: "Node", quantiser: "Quantiser") -> "Range | None":
+        """The range that it requires of its input `source`, if any."""
+        return None
+
+    def with_input_scale(self, channel_scale: Array) -> Self:
+        """The float operator that gives the same output when its input is divided by `channel_scale`."""
+        raise NotImplementedError
+
+    def patches(self, x: Array) -> Array | None:
+        """What each output row multiplies by weights, [batch, rows, taps, channels], for calibration to sample."""
+        return None
+
+
+class SameShape(Op):
+    """An operator whose output has the shape of its first input."""
+
+    def output_shape(self, *inputs: Tensor) -> tuple[int, int]:
+        return inputs[0].rows, inputs[0].channels
+
 
 class Input(Op):
     """The window."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Node:
     """One use of an operator, and the tensor that it makes."""
 
@@ -75,6 +108,43 @@ class Node:
         """The first input's tensor."""
         return self.inputs[0].tensor
 
+    def on(self, *inputs: "Node") -> "Node":
+        """The same operator and shape on other inputs, with the type, scale and zero point of the last."""
+        tensor = replace(inputs[-1].tensor, rows=self.tensor.rows, channels=self.tensor.channels)
+        return replace(self, inputs=inputs, tensor=tensor)
+
+
+class Scaled(NamedTuple):
+    """A quantised node. The float graph's value is its real value times `channel_scale`, which its users fold in.
+
+    So each channel has its own range, while tensors of a type share one scale as TFLite wants.
+    """
+
+    node: Node
+    channel_scale: Array  # float64 [channels]
+
+    @classmethod
+    def plain(cls, node: Node) -> "Scaled":
+        return cls(node, np.ones(node.tensor.channels))
+
+
+class Range(NamedTuple):
+    """How a float tensor is to be stored."""
+
+    tensor: Tensor
+    channel_scale: Array
+    limit: int  # the largest stored magnitude
+
+
+class Quantiser(Protocol):
+    """What an operator may ask of the float graph while it is quantised."""
+
+    users: dict[Node, tuple[Node, ...]]
+    over_time: dict[Node, bool]  # whether a node's rows still follow the window's steps
+    peaks: dict[Node, Array]  # the largest magnitude in each calibration window: [windows, channels]
+    patches: dict[Node, Array]  # a sample of what a node's weights multiply: [n, taps, channels]
+    quantile: float | None  # of the peaks that an int8 range holds; None: use int16
+
 
 @dataclass(frozen=True, eq=False)
 class Graph:
@@ -86,14 +156,12 @@ class Graph:
     def nodes(self) -> tuple[Node, ...]:
         """Depth first, so that one branch ends before the next begins."""
         ordered: dict[Node, None] = {}
-
-        def visit(node: Node) -> None:
-            if node not in ordered:
-                for source in node.inputs:
-                    visit(source)
-                ordered[node] = None
-
-        visit(self.output)
+        path = [self.output]
+        while path:
+            if source := next((source for source in path[-1].inputs if source not in ordered), None):
+                path.append(source)
+            else:
+                ordered[path.pop()] = None
         return tuple(ordered)
 
     @cached_property

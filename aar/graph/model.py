@@ -14,7 +14,7 @@ from aar.arrays import Array
 from aar.errors import ModelError, StoreError
 from aar.graph.core import Graph, Node
 from aar.graph.heads import Head
-from aar.graph.record import decode, encode
+from aar.io.record import decode, encode
 from aar.sensor import WindowShape
 
 FORMAT = 1

@@ -13,7 +13,10 @@ from aar.graph import build, ops
 from aar.graph.arithmetic import exp2, fixed_point, requantise
 from aar.graph.core import Graph
 from aar.graph.model import Model
-from tests.support.graphs import EXAMPLES, as_model, quantised_graph, random_windows, small_model
+from aar.graph.passes.quantise import quantise
+from aar.graph.passes.simplify import simplify
+from aar.io.record import Record
+from tests.support.graphs import EXAMPLES, Layers, as_model, quantised_graph, random_windows, small_model
 
 
 @given(st.integers(-(2**30), 2**30), st.floats(1e-9, 0.999))
@@ -70,4 +73,21 @@ def test_a_later_format_asks_for_an_upgrade(tmp_path):
     path = tmp_path / "model.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99}))
     with pytest.raises(StoreError, match="upgrade"):
+        Model.load(tmp_path / "model")
+
+
+def test_a_long_chain_is_quantised_stored_and_run(tmp_path):
+    net = Layers(4, 2)
+    x = net.x
+    for _ in range(1100):
+        x = build.apply(ops.MaxPool(1, 1), x)
+    windows = random_windows(2, 4, 2)
+    as_model(quantise(simplify(Graph(x)), windows, "float32")).save(tmp_path / "model")
+    np.testing.assert_array_equal(Model.load(tmp_path / "model").run(windows).vectors, Graph(net.x).run(windows))
+
+
+def test_an_operator_from_a_later_release_is_named(tmp_path, monkeypatch):
+    small_model().save(tmp_path / "model")
+    monkeypatch.delitem(Record.kinds, "MaxPool")
+    with pytest.raises(StoreError, match=r"MaxPool.*upgrade"):
         Model.load(tmp_path / "model")

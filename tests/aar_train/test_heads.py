@@ -6,7 +6,7 @@ from sklearn.svm import SVC
 
 from aar.errors import ModelError
 from aar.graph.heads import Neighbours
-from aar.graph.record import decode, encode
+from aar.io.record import decode, encode
 from aar_train.heads import catboost_fit, forest, neighbours, svm
 from aar_train.heads.fit import fit_head, rank_features
 from aar_train.heads.lightgbm_model import from_lightgbm

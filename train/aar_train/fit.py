@@ -12,7 +12,7 @@ from aar.windows import Windows
 from aar_train.batches import apply
 from aar_train.extractor import Extractor, standardised
 from aar_train.heads.fit import fit_head
-from aar_train.models import RECIPES
+from aar_train.recipes import RECIPES
 from aar_train.settings import Settings
 from aar_train.task import Task
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Literal, TypeAlias
 
 from aar.errors import ModelError
-from aar_train.models import RECIPES, Recipe
+from aar_train.recipes import RECIPES, Recipe
 
 Scheme: TypeAlias = Literal["holdout", "loso", "kfold", "none"]
 Input: TypeAlias = Literal["norm", "axes"]

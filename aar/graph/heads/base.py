@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from aar.arrays import Array
-from aar.graph.record import Record
+from aar.io.record import Record
 
 
 class Head(Record):

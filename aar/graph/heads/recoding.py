@@ -3,7 +3,7 @@
 import numpy as np
 
 from aar.arrays import Array
-from aar.graph.record import Record
+from aar.io.record import Record
 
 ZERO = np.float32(1e-35)  # LightGBM takes anything up to this size for zero
 

@@ -1,10 +1,14 @@
 """Attention. Its weights keep 15 bits, because with 8 a softmax over hundreds of steps comes out flat."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from aar.arrays import Array
 from aar.graph.arithmetic import LOG2_E, exp2, ordered_sum, round_to
-from aar.graph.core import Node, Op
+from aar.graph.core import Node, Quantiser, Range, SameShape, Scaled
+from aar.graph.ops.conv import FLOAT_ROWS
+from aar.graph.ops.pooling import WeightedMean
 from aar.graph.ops.rowwise import softmax
 
 POOL_BLOCK = 24
@@ -15,11 +19,8 @@ SCORE_BITS = 17
 TABLE_BITS = 5
 WEIGHT_TABLE = np.floor(FULL_WEIGHT * np.exp2(-(np.arange(512) + 0.5) / 2**TABLE_BITS)).astype(np.int16)
 
-# Above this many rows a float attention cannot be on a device, so its order of summation is free.
-FLOAT_ROWS = 32
 
-
-class AttentionPool(Op):
+class AttentionPool(WeightedMean):
     """`gain` times the mean of the real rows, weighted by the softmax over time of (row . score * score_scale).
 
     Any type to one float32 row. Integer rows are taken POOL_BLOCK at a time, against the best score so far, so a
@@ -61,8 +62,20 @@ class AttentionPool(Op):
         pooled = (total / mass - np.float32(node.source.zero_point)) * self.factor(node)
         return pooled[:, None]
 
+    def needs_integers(self, node: Node, quantiser: Quantiser) -> bool:
+        return True
 
-class Attention(Op):
+    def quantised(self, node: Node, quantiser: Quantiser, *inputs: Scaled) -> Scaled:
+        x = inputs[0]
+        score = self.score * self.score_scale * x.channel_scale
+        largest_input = -np.iinfo(x.node.tensor.dtype).min
+        step = max(np.abs(score).max() / 32767, np.abs(score).sum() * largest_input / (0.9 * 2**30), 1e-30)
+        gain, scale = self.placed_gain(node, quantiser, self.gain * x.channel_scale)
+        pool = AttentionPool(np.rint(score / step).astype(np.int16), gain, float(step))
+        return Scaled(replace(node, op=pool, inputs=(x.node,)), scale)
+
+
+class Attention(SameShape):
     """One head: softmax(queries . keys) . values, with no further scaling. Three inputs of one shape and type.
 
     With int16, query scale * key scale is ln 2 / 2^SCORE_BITS, their clamps keep every score within 2^30, and the
@@ -71,6 +84,21 @@ class Attention(Op):
 
     def macs(self, node: Node) -> int:
         return 2 * node.tensor.rows * node.tensor.size
+
+    def needs_integers(self, node: Node, quantiser: Quantiser) -> bool:
+        return quantiser.over_time[node.inputs[0]] or node.tensor.rows > FLOAT_ROWS
+
+    def quantised(self, node: Node, quantiser: Quantiser, *inputs: Scaled) -> Scaled:
+        return Scaled(node.on(*(x.node for x in inputs)), inputs[2].channel_scale)
+
+    def input_range(self, node: Node, source: Node, quantiser: Quantiser) -> Range | None:
+        """Queries and keys share the bits of a score evenly, channel by channel."""
+        if source not in node.inputs[:2]:
+            return None
+        queries, keys = (quantiser.peaks[one].max(axis=0) + 1e-12 for one in node.inputs[:2])
+        scale = np.sqrt(queries / keys if source is node.inputs[0] else keys / queries, dtype=np.float64)
+        tensor = replace(source.tensor, dtype="int16", scale=float(np.float32(np.sqrt(np.log(2) / 2**SCORE_BITS))))
+        return Range(tensor, scale, int(np.sqrt((2**30 - 1) / tensor.channels)))
 
     @staticmethod
     def sum_shift(rows: int) -> int:

@@ -1,14 +1,21 @@
 """Convolution over time. A dense layer is a convolution of one tap."""
 
+from dataclasses import replace
+from typing import ClassVar, Self
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from aar.arrays import Array
 from aar.graph.arithmetic import fixed_point, requantise
-from aar.graph.core import Node, Op
+from aar.graph.core import Node, Op, Quantiser, Range, Scaled, Tensor
+from aar.graph.gptq import quantise_weights
+from aar.graph.ranges import int16_range, relu_range
 
 # A float layer of one tap and at most this many weights may run on a device, so its order of summation is fixed.
 FLOAT_WEIGHTS = 4096
+# Above this many rows a float layer cannot be on a device, so its order of summation is free.
+FLOAT_ROWS = 32
 
 
 class Conv(Op):
@@ -16,6 +23,8 @@ class Conv(Op):
 
     Padding stands for real zero. The output is clamped to `low` and `high`, in its stored units.
     """
+
+    takes_input_scale: ClassVar[bool] = True
 
     weights: Array  # float32 or int8 [filters, taps, input channels / groups]
     bias: Array  # float32, or int32 in units of input scale * weight scale
@@ -39,6 +48,9 @@ class Conv(Op):
 
     def rows(self, input_rows: int) -> int:
         return (input_rows + sum(self.padding) - self.receptive_field) // self.stride + 1
+
+    def output_shape(self, *inputs: Tensor) -> tuple[int, int]:
+        return self.rows(inputs[0].rows), len(self.weights)
 
     def macs(self, node: Node) -> int:
         return node.tensor.rows * self.weights.size
@@ -71,6 +83,32 @@ class Conv(Op):
         y += node.tensor.zero_point
         return np.clip(y, int(low), int(high), out=y).astype(node.tensor.dtype)
 
+    def needs_integers(self, node: Node, quantiser: Quantiser) -> bool:
+        return quantiser.over_time[node.inputs[0]] or node.tensor.rows > FLOAT_ROWS or not self.is_small_dense
+
+    def quantised(self, node: Node, quantiser: Quantiser, *inputs: Scaled) -> Scaled:
+        x, (tensor, scale, limit) = inputs[0], self._output_range(node, quantiser)
+        across = x.channel_scale
+        if self.groups > 1:
+            across = across.repeat(len(scale) // self.groups)[:, None, None]
+        weights, patches = self.weights * across / scale[:, None, None], quantiser.patches[node] / x.channel_scale
+        weights, bias, weight_scale = quantise_weights(weights, self.bias / scale, patches, x.node.tensor, tensor)
+        low = tensor.zero_point if self.low == 0 else -limit
+        high = limit if self.high is None else min(limit, round(self.high / scale[0] / tensor.scale) + low)
+        conv = replace(self, weights=weights, bias=bias, weight_scale=weight_scale, low=low, high=high)
+        return Scaled(Node(conv, (x.node,), tensor, node.name), scale)
+
+    def _output_range(self, node: Node, quantiser: Quantiser) -> Range:
+        for user in quantiser.users[node]:
+            if required := user.op.input_range(user, node, quantiser):
+                return required
+        if self.low != 0 or quantiser.quantile is None:
+            return int16_range(node.tensor, quantiser.peaks[node])
+        return relu_range(node.tensor, quantiser.peaks[node], quantiser.quantile, shared=self.high is not None)
+
+    def with_input_scale(self, channel_scale: Array) -> Self:
+        return replace(self, weights=(self.weights * channel_scale).astype(np.float32))
+
     @property
     def is_dense(self) -> bool:
         return self.taps == self.groups == self.stride == 1 and not any(self.padding)
@@ -86,7 +124,6 @@ class Conv(Op):
         return y
 
     def patches(self, x: Array) -> Array:
-        """What each output row reads: [batch, output rows, taps, channels]."""
         padded = np.pad(x, ((0, 0), self.padding, (0, 0))) if any(self.padding) else x
         windows = sliding_window_view(padded, self.receptive_field, axis=1)
         return windows[:, :: self.stride, :, :: self.dilation].transpose(0, 1, 3, 2)

@@ -8,10 +8,11 @@ import numpy as np
 from aar.arrays import Array
 from aar.features.arithmetic import real
 from aar.features.catalogue import FeatureCalculator
+from aar.features.fft import plan
 from aar.features.scaling import FeatureScaling
 from aar.features.series import Series
 from aar.features.signals import derive, high_pass
-from aar.graph.core import Node, Op
+from aar.graph.core import Node, Op, Tensor
 from aar.sensor import WindowShape
 
 # A device's value is within ABSOLUTE_TOLERANCE + RELATIVE_TOLERANCE * |reference| of the reference's.
@@ -25,6 +26,7 @@ class WindowOp(Op):
     """An operator that knows what the window's samples are."""
 
     exact: ClassVar[bool] = False
+    reads_counts: ClassVar[bool] = True
 
     rate_hz: float
     channels: tuple[str, ...]
@@ -39,6 +41,9 @@ class Features(WindowOp):
     names: tuple[str, ...]
     scaling: FeatureScaling | None = None
     highpass_hz: float | None = None
+
+    def output_shape(self, *inputs: Tensor) -> tuple[int, int]:
+        return 1, len(self.names)
 
     def extractor(self, steps: int) -> FeatureCalculator:
         return _extractor(self.shape(steps), self.names)
@@ -58,6 +63,9 @@ class Signals(WindowOp):
     dft: bool
     offset: Array  # float32 [signals]
     gain: Array  # float32 [signals]
+
+    def output_shape(self, *inputs: Tensor) -> tuple[int, int]:
+        return plan(inputs[0].rows).bins if self.dft else inputs[0].rows, len(self.names)
 
     def run(self, node: Node, *inputs: Array) -> Array:
         windows, shape = inputs[0].astype(np.int16, copy=False), self.shape(node.source.rows)

@@ -1,9 +1,11 @@
 """Movement as it looks from gravity, which is the same however the sensor is turned."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from aar.arrays import Array
-from aar.graph.core import Node, Op
+from aar.graph.core import Node, Op, Tensor
 from aar.sensor import ACCELEROMETER, GYROSCOPE
 
 ABSENT = -1
@@ -21,6 +23,8 @@ class GravitySplit(Op):
     keeps its direction from a shake that reverses it, which the length alone cannot.
     """
 
+    reads_counts: ClassVar[bool] = True
+
     axes: tuple[int, ...]  # the channels of the accelerometer's x, y and z, then of any gyroscope's; ABSENT reads zero
     lag: int
 
@@ -28,6 +32,9 @@ class GravitySplit(Op):
     def of(cls, channels: tuple[str, ...], lag: int) -> "GravitySplit":
         names = ACCELEROMETER + (GYROSCOPE if set(channels) & set(GYROSCOPE) else ())
         return cls(tuple(channels.index(name) if name in channels else ABSENT for name in names), lag)
+
+    def output_shape(self, *inputs: Tensor) -> tuple[int, int]:
+        return inputs[0].rows, len(self.axes) // 3 * 4
 
     def selection(self, channels: int) -> Array:
         """Ones and zeros that pick the axes from the channels: [sensors, 3, channels]."""

@@ -6,7 +6,7 @@ from aar.arrays import Array
 from aar.graph import fixed_point
 from aar.graph.arithmetic import fixed_point as split
 from aar.graph.arithmetic import requantise
-from aar.graph.core import Node, Op
+from aar.graph.core import Node, Op, SameShape, Tensor
 
 ADD_SHIFT = 20
 
@@ -15,7 +15,7 @@ def _int8(y: Array, node: Node, low: int = -128, high: int = 127) -> Array:
     return np.asarray(np.clip(y + node.tensor.zero_point, low, high), np.int8)
 
 
-class Quantise(Op):
+class Quantise(SameShape):
     """Float32 to int8: divides by the scale, and rounds half away from zero."""
 
     def run(self, node: Node, *inputs: Array) -> Array:
@@ -23,7 +23,7 @@ class Quantise(Op):
         return _int8(np.trunc(steps + np.copysign(0.5, steps)), node)
 
 
-class Lookup(Op):
+class Lookup(SameShape):
     """Any function from int8 to int8."""
 
     table: Array  # int8 [256], from -128 up
@@ -35,6 +35,9 @@ class Lookup(Op):
 class IntegerMean(Op):
     """The mean of all rows, from int8 to int8."""
 
+    def output_shape(self, *inputs: Tensor) -> tuple[int, int]:
+        return 1, inputs[0].channels
+
     def multiplier(self, node: Node) -> tuple[Array, Array]:
         multiplier, shift = split(np.array(node.source.scale / node.tensor.scale))
         spare = min(node.source.rows.bit_length() - 1, 31 + int(shift))
@@ -45,7 +48,7 @@ class IntegerMean(Op):
         return _int8(requantise(total, *self.multiplier(node)), node)
 
 
-class IntegerAdd(Op):
+class IntegerAdd(SameShape):
     """The first input plus `sign` times the second, which may have one row or one channel. All are int8."""
 
     low: int
@@ -67,7 +70,7 @@ class IntegerAdd(Op):
         return _int8(requantise(a + self.sign * b, multiplier[2], shift[2]), node, self.low, self.high)
 
 
-class IntegerMultiply(Op):
+class IntegerMultiply(SameShape):
     """The second input may have one row or one channel. All are int8."""
 
     low: int
@@ -81,7 +84,7 @@ class IntegerMultiply(Op):
         return _int8(requantise(a * b, *self.multipliers(node)), node, self.low, self.high)
 
 
-class IntegerSoftmax(Op):
+class IntegerSoftmax(SameShape):
     """Over each row's channels, from int8 to int8 with scale 1/256 and zero point -128."""
 
     beta: float
@@ -90,9 +93,9 @@ class IntegerSoftmax(Op):
         """e^-x in Q31, for each distance from the row's largest value."""
         multiplier, shift = split(np.array(min(self.beta * node.source.scale * 2**26, 2**31 - 1)))
         distances = np.arange(256)
-        reach = (31 << 26) >> int(shift)
-        exponents = requantise(-np.minimum(distances, reach), multiplier, shift)
-        return np.where(distances <= reach, fixed_point.exp_of_negative(exponents, 5), 0).astype(np.int32)
+        radius = (31 << 26) >> int(shift)
+        exponents = requantise(-np.minimum(distances, radius), multiplier, shift)
+        return np.where(distances <= radius, fixed_point.exp_of_negative(exponents, 5), 0).astype(np.int32)
 
     def run(self, node: Node, *inputs: Array) -> Array:
         x = inputs[0].astype(np.int64)

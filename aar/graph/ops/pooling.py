@@ -1,11 +1,14 @@
 """Operators that summarise rows."""
 
+from dataclasses import replace
+from typing import ClassVar
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from aar.arrays import Array
 from aar.graph.arithmetic import ordered_sum
-from aar.graph.core import Node, Op
+from aar.graph.core import Node, Op, Quantiser, Scaled, Tensor
 
 
 class Pool(Op):
@@ -20,6 +23,12 @@ class Pool(Op):
 
     def rows(self, input_rows: int) -> int:
         return (input_rows + sum(self.padding) - self.size) // self.stride + 1
+
+    def output_shape(self, *inputs: Tensor) -> tuple[int, int]:
+        return self.rows(inputs[0].rows), inputs[0].channels
+
+    def quantised(self, node: Node, quantiser: Quantiser, *inputs: Scaled) -> Scaled:
+        return Scaled(node.on(inputs[0].node), inputs[0].channel_scale)
 
     def windows(self, x: Array, fill: int = 0) -> Array:
         """[size, batch, rows, channels]."""
@@ -49,7 +58,25 @@ class AveragePool(Pool):
         return np.asarray(np.sign(total) * ((np.abs(total) + counts // 2) // counts), node.tensor.dtype)
 
 
-class Mean(Op):
+class WeightedMean(Op):
+    """A mean of all rows times a `gain` for each channel, from any type to one float32 row."""
+
+    def output_shape(self, *inputs: Tensor) -> tuple[int, int]:
+        return 1, inputs[0].channels
+
+    @staticmethod
+    def placed_gain(node: Node, quantiser: Quantiser, gain: Array) -> tuple[Array, Array]:
+        """The operator's gain and its output's channel scale.
+
+        If only small dense layers read it, they take on the gain, and a device stores none for each channel.
+        """
+        ones = np.ones(len(gain))
+        users = quantiser.users[node]
+        passed_on = users and all(u.op.takes_input_scale and not u.op.needs_integers(u, quantiser) for u in users)
+        return (ones.astype(np.float32), gain) if passed_on else (gain.astype(np.float32), ones)
+
+
+class Mean(WeightedMean):
     """The real mean of all rows, times `gain`: any type to one float32 row, so that nothing is rounded away."""
 
     gain: Array  # float32 [channels]
@@ -67,12 +94,27 @@ class Mean(Op):
         mean: Array = total.astype(np.float32) * self.factor(node)
         return mean
 
+    def quantised(self, node: Node, quantiser: Quantiser, *inputs: Scaled) -> Scaled:
+        gain, scale = self.placed_gain(node, quantiser, self.gain * inputs[0].channel_scale)
+        return Scaled(replace(node, op=Mean(gain), inputs=(inputs[0].node,)), scale)
+
 
 class Pearson(Op):
     """The correlation of each pair of channels (01, 02, ..., 12, ...), from exact sums: int16 to one float32 row.
 
     A constant channel correlates with nothing.
     """
+
+    reads_counts: ClassVar[bool] = True
+
+    def output_shape(self, *inputs: Tensor) -> tuple[int, int]:
+        return 1, inputs[0].channels * (inputs[0].channels - 1) // 2
+
+    def needs_integers(self, node: Node, quantiser: Quantiser) -> bool:
+        return True
+
+    def quantised(self, node: Node, quantiser: Quantiser, *inputs: Scaled) -> Scaled:
+        return Scaled.plain(replace(node, inputs=(inputs[0].node,)))
 
     def macs(self, node: Node) -> int:
         return node.source.size * (node.source.channels + 1) // 2
@@ -82,8 +124,8 @@ class Pearson(Op):
         sums = x.sum(axis=1)
         scatter = x.shape[1] * np.einsum("bti,btj->bij", x, x) - sums[:, :, None] * sums[:, None, :]
         scatter = scatter.astype(np.float32)
-        spread = np.sqrt(np.maximum(np.einsum("bii->bi", scatter), 0))
+        deviation = np.sqrt(np.maximum(np.einsum("bii->bi", scatter), 0))
         i, j = np.triu_indices(x.shape[2], 1)
-        both = spread[:, i] * spread[:, j]
+        both = deviation[:, i] * deviation[:, j]
         correlation: Array = np.divide(scatter[:, i, j], both, out=np.zeros_like(both), where=both > 0)
         return correlation[:, None]

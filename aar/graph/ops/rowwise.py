@@ -6,7 +6,7 @@ import numpy as np
 
 from aar.arrays import Array
 from aar.graph.arithmetic import LOG2_E, exp2, ordered_sum
-from aar.graph.core import Node, Op
+from aar.graph.core import Node, SameShape
 
 _ONE = np.float32(1)
 
@@ -27,7 +27,7 @@ def softmax(x: Array) -> Array:
     return result
 
 
-class Add(Op):
+class Add(SameShape):
     """The second input has the first's shape, or one row, or one channel, or both."""
 
     def run(self, node: Node, *inputs: Array) -> Array:
@@ -35,7 +35,7 @@ class Add(Op):
         return result
 
 
-class Multiply(Op):
+class Multiply(SameShape):
     """The second input has the first's shape, or one row, or one channel, or both."""
 
     def run(self, node: Node, *inputs: Array) -> Array:
@@ -43,7 +43,7 @@ class Multiply(Op):
         return result
 
 
-class Activation(Op):
+class Activation(SameShape):
     """A function of each value."""
 
     function: Literal["relu", "gelu", "sigmoid", "tanh"]
@@ -63,14 +63,14 @@ class Activation(Op):
         return y
 
 
-class Softmax(Op):
+class Softmax(SameShape):
     """Over each row's channels."""
 
     def run(self, node: Node, *inputs: Array) -> Array:
         return softmax(inputs[0])
 
 
-class LayerNorm(Op):
+class LayerNorm(SameShape):
     """Standardises each row, then applies `gain` and `bias`."""
 
     gain: Array  # float32 [channels]
@@ -85,7 +85,7 @@ class LayerNorm(Op):
         return result
 
 
-class UnitNorm(Op):
+class UnitNorm(SameShape):
     """Divides each row by its Euclidean length, or by `epsilon` if that is larger."""
 
     epsilon: float

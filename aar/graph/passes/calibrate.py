@@ -7,7 +7,6 @@ import numpy as np
 
 from aar.arrays import Array
 from aar.errors import ModelError
-from aar.graph import ops
 from aar.graph.core import Graph, Node
 
 _PATCHES = 4096
@@ -33,9 +32,8 @@ def calibrate(graph: Graph, windows: Array) -> Calibration:
         if not np.isfinite(peaks[node][-1]).all():
             raise ModelError(f"layer {node.name} gives values that are not finite; training has diverged")
         for user in graph.users[node]:
-            if isinstance(user.op, ops.Conv):
-                rows = random.permutation(user.tensor.rows)[:each]
-                patches[user].append(np.concatenate(user.op.patches(value)[:, rows]))
+            if node is user.inputs[0] and (read := user.op.patches(value)) is not None:
+                patches[user].append(np.concatenate(read[:, random.permutation(read.shape[1])[:each]]))
         if node is graph.output:
             outputs.append(value.reshape(len(value), -1))
     return Calibration(_joined(peaks), _joined(patches), np.concatenate(outputs))

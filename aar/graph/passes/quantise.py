@@ -12,7 +12,7 @@ from aar.graph.passes.integer import convert_to, to_integers
 
 # Rare violent windows are clipped if that keeps more of the quiet ones.
 _QUANTILES = (1.0, 0.98, 0.9)
-# Mean error of the output, as a share of its usual spread, past which int8 activations are given up for int16.
+# Mean error of the output, as a share of its usual variation, past which int8 activations are given up for int16.
 TOLERANCE = 0.03
 _TRIAL_WINDOWS = 256
 
@@ -22,10 +22,10 @@ def quantise(graph: Graph, windows: Array, output: Literal["int8", "float32"]) -
     calibration = calibrate(graph, windows)
     step = -(-len(windows) // _TRIAL_WINDOWS)
     # Not the standard deviation: a few violent windows would make that so large that losing the quiet ones looks cheap.
-    spread = np.subtract(*np.quantile(calibration.outputs, [0.84, 0.16], axis=0)).mean() / 2 + 1e-12
+    variation = np.subtract(*np.quantile(calibration.outputs, [0.84, 0.16], axis=0)).mean() / 2 + 1e-12
 
     def error(candidate: Graph) -> float:
-        return float(np.abs(candidate.run(windows[::step]) - calibration.outputs[::step]).mean() / spread)
+        return float(np.abs(candidate.run(windows[::step]) - calibration.outputs[::step]).mean() / variation)
 
     best = to_integers(graph, calibration, _QUANTILES[0])
     if any(node.tensor.dtype == "int8" for node in best.nodes):

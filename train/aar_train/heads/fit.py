@@ -1,16 +1,13 @@
 """Fits a head of any kind. Each kind's library is imported only when it is needed."""
 
-from typing import Literal, TypeAlias
-
 import numpy as np
 
 from aar.arrays import Array
 from aar.errors import ModelError
 from aar_train.heads.task import Examples, FittedHead, HeadTask
+from aar_train.recipes import HeadKind
 
 __all__ = ["FittedHead", "HeadKind", "fit_head", "rank_features"]
-
-HeadKind: TypeAlias = Literal["lightgbm", "forest", "catboost", "neighbours", "svm"]
 
 _MAX_MULTI_LABEL_CLASSES = 31  # a mask is a non-negative int32
 

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, dataclass_transform
 import numpy as np
 
 from aar.arrays import Array
+from aar.errors import StoreError
 
 
 @dataclass_transform(frozen_default=True, eq_default=False)
@@ -48,4 +49,7 @@ def decode(value: Any, arrays: dict[str, Array]) -> Any:
         return value
     if "array" in value:
         return arrays[value["array"]]
-    return Record.kinds[value["kind"]](**{k: decode(v, arrays) for k, v in value["fields"].items()})
+    kind, fields = Record.kinds.get(value["kind"]), value["fields"]
+    if kind is None or fields.keys() - vars(kind)["__dataclass_fields__"].keys():
+        raise StoreError(f"the model holds a {value['kind']} that this aar-edge does not know; upgrade it")
+    return kind(**{k: decode(v, arrays) for k, v in fields.items()})

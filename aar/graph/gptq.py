@@ -1,12 +1,8 @@
-"""Rounds a convolution's weights to int8 so that its output, not each weight, changes least."""
-
-from dataclasses import replace
+"""Rounds weights to int8 so that a layer's output, not each weight, changes least: the method called GPTQ."""
 
 import numpy as np
-import scipy.linalg
 
 from aar.arrays import Array
-from aar.graph import ops
 from aar.graph.core import Tensor
 
 # The kernels double a sum before scaling it, and rounding needs some room.
@@ -14,24 +10,29 @@ _LARGEST_SUM = 0.9 * 2**30
 _MAX_FED_BACK = 1024
 
 
-def quantise_weights(conv: ops.Conv, patches: Array, source: Tensor, result: Tensor) -> ops.Conv:
-    """`conv` with int8 weights and an int32 bias that no input can overflow. `patches` are real inputs."""
-    weights = conv.weights.reshape(len(conv.weights), -1).astype(np.float64)
+def quantise_weights(
+    filters: Array, bias: Array, patches: Array, source: Tensor, result: Tensor
+) -> tuple[Array, Array, Array]:
+    """Int8 weights, an int32 bias and each filter's scale, such that no input can overflow a sum.
+
+    `filters` are [filters, taps, input channels / groups], and `patches` real inputs, [n, taps, input channels].
+    """
+    weights, groups = filters.reshape(len(filters), -1).astype(np.float64), patches.shape[2] // filters.shape[2]
     largest_input = 2**15 if source.dtype == "int16" else 2**8
-    reach = np.abs(weights).sum(axis=1) * largest_input + np.abs(conv.bias) / source.scale
+    largest_sum = np.abs(weights).sum(axis=1) * largest_input + np.abs(bias) / source.scale
     # A filter with next to no weights must not need a longer shift than the fast kernels have.
-    floor = np.maximum(reach / _LARGEST_SUM, result.scale / source.scale * 2.0**-22)
+    floor = np.maximum(largest_sum / _LARGEST_SUM, result.scale / source.scale * 2.0**-22)
     scale = np.maximum(np.abs(weights).max(axis=1) / 127, floor).astype(np.float32)
     steps = weights / scale[:, None]
-    if conv.groups == 1:
+    if groups == 1:
         columns = patches.reshape(len(patches), -1).astype(np.float64)
         rounded = _round_with_feedback(steps, columns) if steps.shape[1] <= _MAX_FED_BACK else np.rint(steps)
         drift = (steps - rounded) @ columns.mean(axis=0)
     else:
         rounded = np.rint(steps)
-        drift = ((steps - rounded) * patches.mean(axis=0).T.repeat(len(steps) // conv.groups, axis=0)).sum(axis=1)
-    bias = np.rint((conv.bias / scale + drift) / source.scale).astype(np.int32)
-    return replace(conv, weights=rounded.astype(np.int8).reshape(conv.weights.shape), bias=bias, weight_scale=scale)
+        drift = ((steps - rounded) * patches.mean(axis=0).T.repeat(len(steps) // groups, axis=0)).sum(axis=1)
+    bias = np.rint((bias / scale + drift) / source.scale).astype(np.int32)
+    return rounded.astype(np.int8).reshape(filters.shape), bias, scale
 
 
 def _round_with_feedback(steps: Array, columns: Array) -> Array:
@@ -42,7 +43,7 @@ def _round_with_feedback(steps: Array, columns: Array) -> Array:
     """
     covariance = np.atleast_2d(np.cov(columns, rowvar=False, ddof=0))
     covariance += np.eye(len(covariance)) * (0.01 * np.diag(covariance).mean() + 1e-12)
-    feedback = scipy.linalg.cholesky(np.linalg.inv(covariance))
+    feedback = np.linalg.cholesky(np.linalg.inv(covariance), upper=True)
     rounded = steps.copy()
     for i, row in enumerate(feedback):
         wanted = rounded[:, i].copy()
