@@ -1,13 +1,18 @@
 """What model.onnx and model.tflite share: where they start, and what they say about themselves."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from aar.arrays import Array
-from aar.graph.core import Graph, Node
+from aar.errors import ModelError
+from aar.graph.core import Graph, Node, Op
 from aar.graph.model import Model
+
+_Rule = TypeVar("_Rule")
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,12 @@ class Network:
             name: np.ascontiguousarray(Graph(node).run(windows)).reshape(-1, node.tensor.rows, node.tensor.channels)
             for name, node in self.inputs.items()
         }
+
+
+def rule_for(node: Node, rules: Mapping[type[Op], _Rule], back_end: str) -> _Rule:
+    if type(node.op) not in rules:
+        raise ModelError(f"layer {node.name} ({type(node.op).__name__}) has no {back_end} form")
+    return rules[type(node.op)]
 
 
 def describe(model: Model) -> dict[str, str]:

@@ -5,12 +5,14 @@ import onnx
 import onnxruntime
 import pytest
 
-from aar.graph import ops
+from aar.errors import ModelError
+from aar.graph import build, ops
+from aar.graph.core import Graph, Node, Op
 from aar.graph.heads import Largest
-from aar_export.onnx.imported import IMPORTED
-from aar_export.onnx.plain import PLAIN
+from aar_export.onnx.ops import RULES
 from aar_export.onnx.runner import run_onnx
 from aar_export.onnx.writer import write_onnx
+from aar_export.tflite.writer import write_tflite
 from tests.support import graphs, integer_layers
 from tests.support.feature_graphs import features_alone, hybrid
 from tests.support.graphs import as_model, extreme_windows, random_windows
@@ -41,7 +43,7 @@ def assert_exact(model, windows, path):
 
 
 def test_every_exact_operator_has_an_onnx_form():
-    assert set(PLAIN | IMPORTED) == {op for op in (getattr(ops, name) for name in ops.__all__) if op.exact}
+    assert set(RULES) == {op for op in (getattr(ops, name) for name in ops.__all__) if op.exact}
 
 
 @pytest.mark.parametrize("example", graphs.EXAMPLES)
@@ -128,3 +130,13 @@ def test_handcrafted_features_are_inputs(make, inputs, path):
 def test_a_network_that_quantising_leaves_in_float_is_exact_too(path):
     graph = graphs.quantised_graph(lambda net: net.dense(net.conv(net.mean(net.x), 40), 3))
     assert_exact(as_model(graph), random_windows(12), path)
+
+
+@pytest.mark.parametrize(("write", "name"), [(write_onnx, "ONNX"), (write_tflite, "TFLite")])
+def test_an_operator_with_no_rule_is_named(write, name, path):
+    class Unheard(Op):
+        pass
+
+    window = build.window(8, 3)
+    with pytest.raises(ModelError, match=f"layer odd \\(Unheard\\) has no {name} form"):
+        write(as_model(Graph(Node(Unheard(), (window,), window.tensor, "odd"))), path)

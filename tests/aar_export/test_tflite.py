@@ -12,7 +12,7 @@ from aar.graph import build, ops
 from aar.graph.core import Graph
 from aar_export.tflite import c_array, runner
 from aar_export.tflite.arena import has_tflite_micro, measure_arena
-from aar_export.tflite.layers import LAYERS
+from aar_export.tflite.ops import RULES
 from aar_export.tflite.runner import run_tflite
 from aar_export.tflite.writer import write_tflite
 from tests.support import graphs, integer_layers
@@ -50,7 +50,7 @@ def defined(path, name):
 def test_every_exact_operator_has_a_tflite_form():
     """An imported model keeps its own file, so the operators that only it has need none."""
     exact = {op for op in (getattr(ops, name) for name in ops.__all__) if op.exact}
-    assert set(LAYERS) == {op for op in exact if op.__module__ != ops.imported.__name__}
+    assert set(RULES) == {op for op in exact if op.__module__ != ops.imported.__name__}
 
 
 @pytest.mark.parametrize("example", graphs.EXAMPLES)

@@ -10,8 +10,8 @@ from aar.sensor import WindowShape
 from aar_train.extractor import learn
 from aar_train.layers import z_score
 from aar_train.loop import Learner, Protocol
-from aar_train.models import Recipe
 from aar_train.objectives import Focal
+from aar_train.recipes import Recipe
 from aar_train.settings import Settings
 from aar_train.task import Task
 from aar_train.tracing.trace import trace

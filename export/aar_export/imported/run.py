@@ -132,10 +132,6 @@ def _lightgbm(text: str) -> _Read:
         raise ModelError(f"LightGBM cannot read it: {str(error).strip()}") from error
     if any(count > max(booster.num_trees(), 1) for count in stated):
         raise ModelError(f"the file lists {stated[0]} trees, and holds {booster.num_trees()}")
-    # LightGBM counts each feature's splits without looking at its bounds, which would corrupt this process's memory.
-    features = {word for line in lines if line.startswith("split_feature=") for word in line.partition("=")[2].split()}
-    if not all(word.isdecimal() and int(word) < booster.num_feature() for word in features):
-        raise ModelError("the LightGBM model is damaged: a tree splits on a feature that it does not have")
-    trees = from_lightgbm(booster)
+    trees = from_lightgbm(booster, text)
     graph = Graph(Node(Input(), (), Tensor(1, trees.length), "window"))
     return _Read(graph, trees, trees.score_count, {"lightgbm.txt": text.encode()}, [])

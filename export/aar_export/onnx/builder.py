@@ -8,14 +8,29 @@ import onnx
 from onnx import helper, numpy_helper
 
 from aar.arrays import Array
-from aar.graph.core import Op
+from aar.graph.core import Node, Op
 
 # The name of a value in the graph, or a constant.
 Value: TypeAlias = str | Array | np.generic
 
-# Called with the builder, the node, and the names of the node's inputs; returns the name of its result.
-Lowering: TypeAlias = Callable[..., str]
-Table: TypeAlias = dict[type[Op], Lowering]
+# Called with the builder, the node, its operator and the names of its inputs; returns the name of its result.
+Rule: TypeAlias = Callable[..., str]
+Rules: TypeAlias = dict[type[Op], Rule]
+
+
+def single(kind: str, **attributes: object) -> Rule:
+    """The rule of an operator that ONNX has too."""
+    return lambda net, node, op, *inputs: net.op(kind, *inputs, **attributes)
+
+
+def by_precision(plain: Rule, ordered: Rule | None = None, integer: Rule | None = None) -> Rule:
+    """One rule from up to three: for a float model, for float32 in a quantised model, and for integers."""
+
+    def rule(net: "OnnxBuilder", node: Node, *arguments: object) -> str:
+        exact = integer if not node.source.is_float else ordered if net.ordered else None
+        return (exact or plain)(net, node, *arguments)
+
+    return rule
 
 
 def element_type(dtype: str) -> int:
@@ -29,7 +44,8 @@ def int64(*values: int) -> Array:
 class OnnxBuilder:
     """Every tensor is [batch, rows, channels]. Equal constants, and equal nodes, are stored once."""
 
-    def __init__(self) -> None:
+    def __init__(self, ordered: bool = True) -> None:
+        self.ordered = ordered  # whether float32 arithmetic keeps the reference's order, as `ordered.py` explains
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
         self.layer = ""  # names the nodes that follow
@@ -64,6 +80,9 @@ class OnnxBuilder:
 
     def slice(self, x: Value, axis: int, first: int, count: int) -> str:
         return self.op("Slice", x, int64(first), int64(first + count), int64(axis))
+
+    def pad_rows(self, x: str, padding: tuple[int, int], fill: Array) -> str:
+        return self.op("Pad", x, int64(*padding), fill, int64(1)) if any(padding) else x
 
     def split_rows(self, x: str, rows: int) -> list[str]:
         names = [f"{self.layer}/{len(self.nodes)}.{row}" for row in range(rows)]

@@ -9,13 +9,10 @@ from aar.graph.core import Node
 from aar.graph.model import Model
 from aar.graph.ops import Conv
 from aar.io.files import atomic_file
-from aar_export.network import Network, describe
+from aar_export.network import Network, describe, rule_for
 from aar_export.onnx.builder import OnnxBuilder, element_type
 from aar_export.onnx.heads import head_graph
-from aar_export.onnx.imported import IMPORTED
-from aar_export.onnx.integer import INTEGER
-from aar_export.onnx.ordered import ORDERED
-from aar_export.onnx.plain import PLAIN
+from aar_export.onnx.ops import RULES
 from aar_export.onnx.stored import carry, stored
 
 OPSETS = {"": 21, "ai.onnx.ml": 3}
@@ -43,16 +40,11 @@ def _is_for_a_pc(node: Node) -> bool:
 
 
 def _network_graph(network: Network) -> onnx.GraphProto:
-    net, output = OnnxBuilder(), network.graph.output
-    for_floats = PLAIN if any(map(_is_for_a_pc, network.layers)) else PLAIN | ORDERED
-    for_integers = PLAIN | INTEGER
+    net, output = OnnxBuilder(ordered=not any(map(_is_for_a_pc, network.layers))), network.graph.output
     values = {node: carry(net, name, node.tensor.dtype) for name, node in network.inputs.items()}
     for node in network.layers:
         net.layer = node.name
-        table = for_integers if node.inputs and not node.source.is_float else for_floats
-        values[node] = (table | IMPORTED)[type(node.op)](
-            net, node, node.op, *(values[source] for source in node.inputs)
-        )
+        values[node] = rule_for(node, RULES, "ONNX")(net, node, node.op, *(values[source] for source in node.inputs))
     vector = stored(net, values[output], output.tensor, output.tensor.dtype)
     net.nodes.append(helper.make_node("Flatten", [vector], ["vector"]))
     inputs = [

@@ -1,5 +1,6 @@
 """Collects TFLite tensors and operators, and packs them into a flatbuffer."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -8,7 +9,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from aar.arrays import Array
-from aar.graph.core import Tensor
+from aar.graph.core import Op, Tensor
 
 Shape: TypeAlias = tuple[int, ...]
 
@@ -37,6 +38,7 @@ class Value:
 
 Operand: TypeAlias = Value | Array | np.generic
 Format: TypeAlias = Value | Tensor  # read for its type, scale and zero point
+Rules: TypeAlias = dict[type[Op], Callable[..., Value]]  # called with the builder, a node, its operator and its inputs
 
 FLOAT = Tensor(1, 1)
 

@@ -1,6 +1,6 @@
 """The TFLite Micro operators that layers are made of, with their options and the shapes of their results."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
@@ -85,6 +85,19 @@ def bound(net: TfliteBuilder, x: Value, kind: str, limit: float) -> Value:
 def stored_constant(net: TfliteBuilder, values: Array, like: Format) -> Value:
     scales = None if like.dtype == "float32" else np.array([like.scale], np.float32)
     return net.constant(values, scales, like.zero_point)
+
+
+def in_blocks(net: TfliteBuilder, x: Value, rows: int, layer: Callable[[Value], Value]) -> Value:
+    rows = max(rows, 1)
+    return join(net, [layer(cut(net, x, ROWS, first, rows)) for first in range(0, x.rows, rows)], ROWS)
+
+
+def squared_lengths(net: TfliteBuilder, x: Value) -> Value:
+    return total(net, arithmetic(net, "MUL", x, x), CHANNELS)
+
+
+def unit_rows(net: TfliteBuilder, x: Value, epsilon: float) -> Value:
+    return arithmetic(net, "DIV", x, bound(net, net.op("SQRT", squared_lengths(net, x)), "MAXIMUM", epsilon))
 
 
 def _resized(shape: Shape, axis: int, length: int) -> Shape:

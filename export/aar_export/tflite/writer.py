@@ -5,10 +5,10 @@ from pathlib import Path
 from aar.graph import ops
 from aar.graph.model import Model
 from aar.io.files import atomic_file
-from aar_export.network import Network, describe
+from aar_export.network import Network, describe, rule_for
 from aar_export.tflite.builder import TfliteBuilder, image
 from aar_export.tflite.c_array import write_c_array
-from aar_export.tflite.layers import LAYERS
+from aar_export.tflite.ops import RULES
 from aar_export.tflite.steps import reshape
 
 
@@ -27,7 +27,7 @@ def write_tflite(model: Model, path: Path) -> bool:
         inputs[name] = net.tensor((1, node.tensor.rows, node.tensor.channels), node.tensor)
         values[node] = reshape(net, inputs[name], image(node.tensor.rows, node.tensor.channels))
     for node in network.layers:
-        values[node] = LAYERS[type(node.op)](net, node, node.op, *(values[source] for source in node.inputs))
+        values[node] = rule_for(node, RULES, "TFLite")(net, node, node.op, *(values[source] for source in node.inputs))
     vector = reshape(net, values[output], (1, output.tensor.size))
     flatbuffer = net.flatbuffer(inputs, {"vector": vector}, describe(model))
     write_c_array(model, flatbuffer, net.kinds, path.parent)

@@ -26,7 +26,7 @@ _RANKING_ROUNDS = 100
 def fit_lightgbm(task: HeadTask) -> FittedHead:
     reader, files = BoosterReader(task.length), {}
     for name, targets, booster in _boosters(task, ROUNDS):
-        reader.read(booster, targets)
+        reader.read(booster.model_to_string(), targets)
         files[name] = booster.model_to_string()
     return FittedHead(reader.head(fixed_biases(task), task.multi_label), files)
 

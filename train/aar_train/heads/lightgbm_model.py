@@ -22,12 +22,15 @@ _CATEGORICAL, _DEFAULT_LEFT = 1, 2
 _MISSING, _NOTHING_MISSING, _ZERO_MISSING = 12, 0, 4
 
 
-def from_lightgbm(booster: lightgbm.Booster) -> Trees:
-    """A classifier, up to its best iteration. A binary model's class 0 always scores 0."""
+def from_lightgbm(booster: lightgbm.Booster, text: str | None = None) -> Trees:
+    """A classifier, up to its best iteration. A binary model's class 0 always scores 0.
+
+    Pass the `text` of a file that may be damaged: LightGBM corrupts memory when it prints a split on a missing feature.
+    """
     reader = BoosterReader(booster.num_feature())
     outputs = booster.num_model_per_iteration()
     try:
-        reader.read(booster, range(outputs) if outputs > 1 else [1])
+        reader.read(text or booster.model_to_string(), range(outputs) if outputs > 1 else [1])
     except (LookupError, ValueError) as error:
         raise ModelError("the LightGBM model is damaged") from error
     trees = reader.head(np.zeros(max(outputs, 2)), multi_label=False)
@@ -57,9 +60,9 @@ class BoosterReader:
         self._has_gaps = False
         self._sets: dict[tuple[int, bytes], int] = {}
 
-    def read(self, booster: lightgbm.Booster, targets: Sequence[int]) -> None:
-        """Add the booster's outputs to the scores `targets`."""
-        header, *blocks = booster.model_to_string().partition("\nend of trees")[0].split("\nTree=")
+    def read(self, text: str, targets: Sequence[int]) -> None:
+        """Add the outputs of a booster, as `save_model` writes it, to the scores `targets`."""
+        header, *blocks = text.partition("\nend of trees")[0].split("\nTree=")
         objective = _fields(header).get("objective", "custom").split()[0]
         if objective not in _CLASSIFIERS:
             raise ModelError(
@@ -96,6 +99,8 @@ class BoosterReader:
 
     def _splits(self, fields: dict[str, str]) -> tuple[Array, Array, Array]:
         features, kinds = _numbers(fields, "split_feature", "decision_type").astype(np.int64).reshape(2, -1)
+        if not ((features >= 0) & (features < self._length)).all():
+            raise ModelError("the LightGBM model is damaged: a tree splits on a feature that it does not have")
         stated = _numbers(fields, "threshold")
         missing, categorical = kinds & _MISSING, kinds & _CATEGORICAL != 0
         nan_right = np.where(missing == _NOTHING_MISSING, stated < 0, kinds & _DEFAULT_LEFT == 0)

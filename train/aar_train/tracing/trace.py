@@ -112,10 +112,11 @@ class _Tracer(TorchFunctionMode):
                 self._values[id(tensor)] = (tensor, reason)
 
     def _name_new(self, node: Node) -> None:
-        if node not in self._names:
-            self._names[node] = self._path[-1][0] or node.name
-            for source in node.inputs:
-                self._name_new(source)
+        pending = [node]
+        while pending:
+            if (node := pending.pop()) not in self._names:
+                self._names[node] = self._path[-1][0] or node.name
+                pending += node.inputs
 
     def _place(self) -> str:
         name, module = self._path[-1]

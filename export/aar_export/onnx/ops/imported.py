@@ -5,7 +5,7 @@ import numpy as np
 from aar.graph import ops
 from aar.graph.core import Node
 from aar.graph.ops.imported import ADD_SHIFT
-from aar_export.onnx.builder import OnnxBuilder, Table
+from aar_export.onnx.builder import OnnxBuilder, Rules
 from aar_export.onnx.requantise import scale
 from aar_export.onnx.stored import carry, saturate, stored
 
@@ -49,7 +49,7 @@ def _softmax(net: OnnxBuilder, node: Node, op: ops.IntegerSoftmax, x: str) -> st
     return saturate(net, net.op("Round", net.op("Mul", shares, np.float64(256))), "float64", node.tensor)
 
 
-IMPORTED: Table = {
+RULES: Rules = {
     ops.IntegerAdd: _add,
     ops.IntegerMean: _mean,
     ops.IntegerMultiply: _multiply,

@@ -6,11 +6,11 @@ from ai_edge_litert import schema_py_generated as schema
 from aar.arrays import Array
 from aar.graph.core import Node, Tensor
 from aar.graph.ops import Conv
-from aar_export.tflite.builder import Format, TfliteBuilder, Value, image
+from aar_export.tflite.builder import Format, Rules, TfliteBuilder, Value, image
 from aar_export.tflite.steps import bound
 
 
-def conv(net: TfliteBuilder, node: Node, op: Conv, x: Value) -> Value:
+def _conv(net: TfliteBuilder, node: Node, op: Conv, x: Value) -> Value:
     """TFLite's convolutions give their input's type, so an int8 side meets an int16 one through int16 of its scale."""
     result = node.tensor
     mixed = x.dtype != result.dtype
@@ -68,3 +68,6 @@ def _ungrouped(op: Conv) -> Array:
     own = np.eye(op.groups, dtype=op.weights.dtype).repeat(len(op.weights) // op.groups, axis=0)
     spread: Array = op.weights * own[:, None]
     return spread
+
+
+RULES: Rules = {Conv: _conv}

@@ -5,10 +5,10 @@ import numpy as np
 from aar.arrays import Array
 from aar.graph.core import Node
 from aar.graph.ops.gravity import NOISE_FLOOR, SWAY_FLOOR, GravitySplit
-from aar_export.onnx.builder import OnnxBuilder
+from aar_export.onnx.builder import OnnxBuilder, Rules
 
 
-def split(net: OnnxBuilder, node: Node, op: GravitySplit, x: str) -> str:
+def _split(net: OnnxBuilder, node: Node, op: GravitySplit, x: str) -> str:
     x = net.cast(x, "float32")
     sensors = [net.op("MatMul", x, axes.T) for axes in op.selection(node.source.channels)]
     totals = [net.cast(net.reduce("Sum", net.cast(sensor, "float64"), 1), "float32") for sensor in sensors]
@@ -32,3 +32,6 @@ def _signals(net: OnnxBuilder, movement: str, up: str, earlier: Array) -> str:
 def _dot(net: OnnxBuilder, a: str, b: str) -> str:
     x, y, z = (net.slice(net.op("Mul", a, b), 2, axis, 1) for axis in range(3))
     return net.op("Add", net.op("Add", x, y), z)
+
+
+RULES: Rules = {GravitySplit: _split}

@@ -6,11 +6,11 @@ from ai_edge_litert import schema_py_generated as schema
 from aar.arrays import Array
 from aar.graph.core import Node
 from aar.graph.ops.gravity import NOISE_FLOOR, SWAY_FLOOR, GravitySplit
-from aar_export.tflite.builder import TfliteBuilder, Value
+from aar_export.tflite.builder import Rules, TfliteBuilder, Value
 from aar_export.tflite.steps import CHANNELS, ROWS, arithmetic, as_float, dot_rows, join, total
 
 
-def split(net: TfliteBuilder, node: Node, op: GravitySplit, x: Value) -> Value:
+def _split(net: TfliteBuilder, node: Node, op: GravitySplit, x: Value) -> Value:
     x = as_float(net, x)
     means = arithmetic(net, "DIV", total(net, x, ROWS), np.float32(x.rows))
     movements = arithmetic(net, "SUB", x, means)
@@ -34,3 +34,6 @@ def _signals(net: TfliteBuilder, movement: Value, up: Value, earlier: Array) -> 
 
 def _dot(net: TfliteBuilder, a: Value, b: Value) -> Value:
     return total(net, arithmetic(net, "MUL", a, b), CHANNELS)
+
+
+RULES: Rules = {GravitySplit: _split}

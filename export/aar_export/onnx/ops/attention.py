@@ -1,67 +1,21 @@
-"""Operators on integer tensors, each equal to the reference bit for bit.
-
-ONNX has no fast product of 16-bit integers, so those are taken in float64, which holds every such sum exactly.
-"""
+"""Attention, and pooling by attention."""
 
 import numpy as np
 
-from aar.arrays import Array
 from aar.graph import ops
 from aar.graph.core import Node
-from aar.graph.ops.attention import FULL_WEIGHT, POOL_BLOCK, SCORE_BITS, TABLE_BITS, WEIGHT_TABLE
-from aar_export.onnx.builder import OnnxBuilder, Table, int64
-from aar_export.onnx.ordered import exp2
-from aar_export.onnx.requantise import requantise
-from aar_export.onnx.stored import CARRIER, LIFT, carry, saturate, stored
-
-
-def _padded(net: OnnxBuilder, x: str, padding: tuple[int, int], fill: Array) -> str:
-    return net.op("Pad", x, int64(*padding), fill, int64(1)) if any(padding) else x
-
-
-def _conv(net: OnnxBuilder, node: Node, op: ops.Conv, x: str) -> str:
-    source, rows = node.source, node.tensor.rows
-    zero = np.array(source.zero_point + LIFT[source.dtype], CARRIER[source.dtype])
-    x = _padded(net, x, op.padding, zero)
-    if op.taps > 1 or op.stride > 1:
-        x = net.windows(x, rows, op.taps, op.stride, op.dilation)
-    weights: Array
-    if op.groups == 1:
-        x, weights = net.reshape(x, rows, op.weights[0].size), op.weights.reshape(len(op.weights), -1).T
-    else:
-        x = net.op("Transpose", net.reshape(x, rows, op.taps, op.groups), perm=[0, 3, 1, 2])
-        weights = op.weights.reshape(op.groups, -1, op.taps).transpose(0, 2, 1)
-    if source.dtype == "int8":
-        sums = net.op("MatMulInteger", x, carry(net, weights, "int8"), zero, np.uint8(LIFT["int8"]))
-    else:
-        sums = net.op("MatMul", net.cast(x, "float64"), net.cast(weights, "float64"))
-    if op.groups > 1:
-        sums = net.reshape(net.op("Transpose", sums, perm=[0, 2, 1, 3]), rows, node.tensor.channels)
-    return requantise(net, node, op, sums)
-
-
-def _max_pool(net: OnnxBuilder, node: Node, op: ops.MaxPool, x: str) -> str:
-    dtype = node.source.dtype
-    x = _padded(net, x, op.padding, np.array(np.iinfo(dtype).min + LIFT[dtype], CARRIER[dtype]))
-    return net.reduce("Max", net.windows(x, node.tensor.rows, op.size, op.stride), 2, keep=False)
-
-
-def _average_pool(net: OnnxBuilder, node: Node, op: ops.AveragePool, x: str) -> str:
-    x = _padded(net, stored(net, x, node.source, "int32"), op.padding, np.array(0, np.int32))
-    total = net.reduce("Sum", net.windows(x, node.tensor.rows, op.size, op.stride), 2, keep=False)
-    counts = op.counts(node.source.rows)
-    nudged = net.op("Add", total, net.op("Mul", net.op("Sign", total), counts // 2))
-    return carry(net, net.op("Div", nudged, counts), node.tensor.dtype)
-
-
-def _mean(net: OnnxBuilder, node: Node, op: ops.Mean, x: str) -> str:
-    source = node.source
-    zeros = np.int32(source.rows * (source.zero_point + LIFT[source.dtype]))
-    total = net.op("Sub", net.reduce("Sum", net.cast(x, "int32"), 1), zeros)
-    return net.op("Mul", net.cast(total, "float32"), op.factor(node))
+from aar.graph.ops.attention import FLOAT_ROWS, FULL_WEIGHT, POOL_BLOCK, SCORE_BITS, TABLE_BITS, WEIGHT_TABLE
+from aar_export.onnx.builder import OnnxBuilder, Rules, by_precision, int64
+from aar_export.onnx.ordered import exp2, product, softmax
+from aar_export.onnx.stored import saturate, stored
 
 
 def _attention_pool(net: OnnxBuilder, node: Node, op: ops.AttentionPool, x: str) -> str:
+    scores = net.op("MatMul", x, op.score[:, None] * np.float32(op.score_scale))
+    return net.op("Mul", net.op("MatMul", net.op("Softmax", net.transpose(scores)), x), op.gain)
+
+
+def _integer_attention_pool(net: OnnxBuilder, node: Node, op: ops.AttentionPool, x: str) -> str:
     """All blocks are weighed at once; only their sums are then joined one after another."""
     rows, channels = node.source.rows, node.source.channels
     blocks = -(-rows // POOL_BLOCK)
@@ -92,7 +46,13 @@ def _block_weights(net: OnnxBuilder, scores: str, blocks: int, halvings: np.floa
     return net.cast(weights, "float64"), net.slice(powers, 2, POOL_BLOCK, 1)
 
 
-def _attention(net: OnnxBuilder, node: Node, op: ops.Attention, *inputs: str) -> str:
+def _attention(net: OnnxBuilder, node: Node, op: ops.Attention, queries: str, keys: str, values: str) -> str:
+    if net.ordered and node.tensor.rows <= FLOAT_ROWS:
+        return product(net, softmax(net, product(net, queries, net.transpose(keys))), values)
+    return net.op("MatMul", net.op("Softmax", net.op("MatMul", queries, net.transpose(keys))), values)
+
+
+def _integer_attention(net: OnnxBuilder, node: Node, op: ops.Attention, *inputs: str) -> str:
     queries, keys, values = (net.cast(x, "float64") for x in inputs)
     queries = net.op("Mul", queries, np.float64(2.0 ** (TABLE_BITS - SCORE_BITS)))
     scores = net.op("MatMul", queries, net.transpose(keys))
@@ -107,11 +67,7 @@ def _attention(net: OnnxBuilder, node: Node, op: ops.Attention, *inputs: str) ->
     return saturate(net, net.op("Round", net.op("Mul", net.cast(total, "float32"), inverse)), "float32", node.tensor)
 
 
-INTEGER: Table = {
-    ops.Attention: _attention,
-    ops.AttentionPool: _attention_pool,
-    ops.AveragePool: _average_pool,
-    ops.Conv: _conv,
-    ops.MaxPool: _max_pool,
-    ops.Mean: _mean,
+RULES: Rules = {
+    ops.Attention: by_precision(_attention, integer=_integer_attention),
+    ops.AttentionPool: by_precision(_attention_pool, integer=_integer_attention_pool),
 }
