@@ -8,7 +8,7 @@ import numpy as np
 from aar.errors import DataError
 from aar.graph.heads.base import memberships
 from aar.windows import Windows
-from aar_train.labeller.mark import identity, marked, model_labelled
+from aar_train.model_labels import identity, marked, model_labelled
 from aar_train.splits import Fold, make_folds
 
 GROUPS = 3

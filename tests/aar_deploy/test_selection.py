@@ -11,7 +11,7 @@ from aar_deploy.selection import select
 from aar_deploy.tally import Tally, uncertainty
 from aar_deploy.trial import CandidateTrial
 from aar_deploy.validation import plan_validation
-from aar_train.labeller.mark import marked
+from aar_train.model_labels import marked
 from tests.support.herds import easy_windows, only
 
 HERD = easy_windows(animals=6, each=40, steps=5, channels=1)

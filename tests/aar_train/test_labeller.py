@@ -11,9 +11,9 @@ from aar.errors import DataError, StoreError
 from aar.sensor import ACCELEROMETER, COUNTS_PER_G, WindowShape
 from aar.windows import Windowing
 from aar_train.labeller.labelling import Rules, label
-from aar_train.labeller.mark import marked
 from aar_train.labeller.review import agreement, check_review, write_review
 from aar_train.labeller.stages import teach
+from aar_train.model_labels import marked
 from aar_train.settings import Settings
 from tests.support.herds import easy_windows
 

@@ -5,7 +5,7 @@ import pytest
 
 from aar.curation.simulate import simulate_herd
 from aar.errors import DataError
-from aar_train.labeller.mark import marked
+from aar_train.model_labels import marked
 from aar_train.splits import make_folds
 from aar_train.study.grid import make_study
 from aar_train.study.study import plan

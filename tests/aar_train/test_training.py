@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 from aar.curation.simulate import simulate_herd
 from aar.errors import StoreError
 from aar_train.cli import app
-from aar_train.labeller.mark import marked
+from aar_train.model_labels import marked
 from aar_train.models import RECIPES
 from aar_train.runs import open_run
 from aar_train.scores import Predictions, score

@@ -11,7 +11,8 @@ from aar_train.display import progress_bar, run_tables
 from aar_train.labeller.cli import label
 from aar_train.models import DEFAULT, RECIPES
 from aar_train.refit_cli import refit
-from aar_train.settings import Domain, FeatureSet, Input, Rotation, Scheme, Settings
+from aar_train.schemes import Scheme
+from aar_train.settings import Domain, FeatureSet, Input, Rotation, Settings
 from aar_train.study.cli import study
 
 app = Command("Train a model on labelled recordings, score it on animals that it never saw, and store it as a run.")

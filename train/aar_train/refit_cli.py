@@ -7,7 +7,8 @@ import typer
 
 from aar.io.command import RUNS, AsJson, RunName, Runs, report
 from aar_train.display import progress_bar, run_tables
-from aar_train.settings import Scheme, Settings
+from aar_train.schemes import Scheme
+from aar_train.settings import Settings
 
 
 def refit(

@@ -2,7 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -105,6 +106,13 @@ def save_run(run: Run, files: Mapping[str, str | bytes], force: bool = False) ->
 
 def open_run(runs: Path, name: str) -> Run:
     """The run `name`."""
+    with held_run(runs, name) as run:
+        return run
+
+
+@contextmanager
+def held_run(runs: Path, name: str) -> Iterator[Run]:
+    """The run `name`, which no other command can replace until the block ends."""
     folder = run_folder(runs, name)
     missing = StoreError(f"there is no run named {name!r} in {runs}; make one with aar-train")
     if not runs.is_dir() or not (folder.exists() or any(runs.glob(f".{name}.*"))):
@@ -116,7 +124,7 @@ def open_run(runs: Path, name: str) -> Run:
         float_model = Model.load(folder / "float", description.float_hash)
         int8_model = Model.load(folder / "int8", description.int8_hash)
         kept = _read_windows(folder / "windows.safetensors", description)
-    return Run(**vars(kept), folder=folder, description=description, float_model=float_model, int8_model=int8_model)
+        yield Run(**vars(kept), folder=folder, description=description, float_model=float_model, int8_model=int8_model)
 
 
 class _Version(BaseModel):

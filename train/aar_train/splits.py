@@ -10,8 +10,8 @@ from aar.arrays import Array
 from aar.errors import DataError
 from aar.graph.heads.base import memberships
 from aar.windows import Windows
-from aar_train.labeller.mark import identity, model_labelled
-from aar_train.settings import Scheme
+from aar_train.model_labels import identity, model_labelled
+from aar_train.schemes import Scheme
 
 KFOLDS = 5
 HOLDOUT_SHARE = 0.2

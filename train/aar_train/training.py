@@ -11,10 +11,11 @@ from aar.arrays import Array
 from aar.windows import Windows
 from aar_train.extractor import calibration_indices
 from aar_train.fit import Fit, check_suits, fit_model
-from aar_train.labeller.mark import identity, model_labelled
+from aar_train.model_labels import identity, model_labelled
 from aar_train.runs import Run, RunDescription, check_free, run_folder, save_run
+from aar_train.schemes import Scheme
 from aar_train.scores import predict, score
-from aar_train.settings import Scheme, Settings
+from aar_train.settings import Settings
 from aar_train.splits import draw, fold_notes, make_folds
 from aar_train.task import Progress, Task, silent
 

@@ -18,9 +18,9 @@ from aar.dataset.recording import Recording, changes, runs
 from aar.dataset.sources import open_dataset
 from aar.errors import AarError, DataError, StoreError
 from aar.io.files import atomic_folder, locked_folder
-from aar_train.labeller.mark import marked
 from aar_train.labeller.review import SHEET, write_review
 from aar_train.labeller.stages import Labeller
+from aar_train.model_labels import marked
 from aar_train.task import Progress, silent
 
 TABLE = "model-labelled.csv"

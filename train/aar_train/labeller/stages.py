@@ -17,7 +17,7 @@ from aar.graph.model import Model
 from aar.windows import Windows
 from aar_train.batches import apply
 from aar_train.fit import fit_model
-from aar_train.labeller.mark import model_labelled
+from aar_train.model_labels import model_labelled
 from aar_train.settings import Settings
 from aar_train.splits import make_folds
 from aar_train.task import Progress, Task, silent

@@ -17,7 +17,7 @@ from aar.io.files import atomic_folder
 from aar.io.sheets import write_sheet
 from aar.windows import Windowing
 from aar_train.fit import check_suits
-from aar_train.labeller.mark import model_labelled
+from aar_train.model_labels import model_labelled
 from aar_train.settings import Settings
 from aar_train.splits import fold_notes, make_folds
 from aar_train.study import statistics
