@@ -21,7 +21,8 @@ from aar.io.files import atomic_file
 from aar.windows import Windowing
 from aar_train.display import progress_bar
 from aar_train.extractor import Extractor
-from aar_train.models import DEFAULT, RECIPES, Recipe, attention
+from aar_train.models import attention
+from aar_train.recipes import DEFAULT, RECIPES, Recipe
 from aar_train.runs import open_run
 from aar_train.scores import Predictions, score
 from aar_train.settings import Settings

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from aar.errors import AarError
 from aar.sensor import ACCELEROMETER, WindowShape
 from aar.windows import Windowing, Windows
-from aar_train.models import DEFAULT, RECIPES
+from aar_train.recipes import DEFAULT, RECIPES
 
 # Quick and small ones first. `a` comes early because it reads posture, which the default model cannot.
 MODELS = (DEFAULT, "a", "b", "hcnn", "e", "iba-net")

@@ -10,7 +10,7 @@ from aar_deploy import selection
 from aar_deploy.chart import accuracy_against_life
 from aar_deploy.results import Deployment
 from aar_deploy.trial import MEASURING_BOARD
-from aar_train.models import RECIPES
+from aar_train.recipes import RECIPES
 
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader(str(__package__)),

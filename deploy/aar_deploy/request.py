@@ -13,7 +13,7 @@ from aar.sensor import WindowShape
 from aar.windows import Windowing
 from aar_export.fitting import Budget
 from aar_host.collar.power import Power
-from aar_train.models import DEFAULT
+from aar_train.recipes import DEFAULT
 from aar_train.settings import Settings
 
 

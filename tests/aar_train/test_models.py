@@ -11,9 +11,10 @@ from torch.nn import functional
 from aar.errors import DataError, ModelError
 from aar.graph.ops.features import Features
 from aar_train.fit import fit_extractor, fit_model
-from aar_train.models import RECIPES, attention, hybrid, iba_net, multiscale, transformer
+from aar_train.models import attention, hybrid, iba_net, multiscale, transformer
 from aar_train.models.handcrafted import kendall_relevant
 from aar_train.preprocessing import whole_network
+from aar_train.recipes import RECIPES
 from aar_train.scores import predict, score
 from aar_train.settings import Settings
 from aar_train.splits import make_folds

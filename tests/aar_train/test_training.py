@@ -14,7 +14,7 @@ from aar.curation.simulate import simulate_herd
 from aar.errors import StoreError
 from aar_train.cli import app
 from aar_train.model_labels import marked
-from aar_train.models import RECIPES
+from aar_train.recipes import RECIPES
 from aar_train.runs import open_run
 from aar_train.scores import Predictions, score
 from aar_train.settings import Settings

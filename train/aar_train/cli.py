@@ -9,7 +9,7 @@ from aar.errors import AarError
 from aar.io.command import RUNS, AsJson, Command, Runs, report
 from aar_train.display import progress_bar, run_tables
 from aar_train.labeller.cli import label
-from aar_train.models import DEFAULT, RECIPES
+from aar_train.recipes import DEFAULT, RECIPES
 from aar_train.refit_cli import refit
 from aar_train.schemes import Scheme
 from aar_train.settings import Domain, FeatureSet, Input, Rotation, Settings

@@ -13,7 +13,7 @@ from aar_train.batches import apply
 from aar_train.extractor import Extractor
 from aar_train.heads.fit import HeadKind
 from aar_train.model_labels import identity
-from aar_train.models import RECIPES, Recipe
+from aar_train.recipes import RECIPES, Recipe
 from aar_train.runs import Run, check_free, run_folder, save_run
 from aar_train.schemes import Scheme
 from aar_train.settings import Settings

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from aar.errors import AarError, ModelError
 from aar.windows import Windowing
-from aar_train.models import RECIPES
+from aar_train.recipes import RECIPES
 from aar_train.settings import Settings
 
 STUDIES = "_studies"  # the folder of results, beside the runs; none of those can have this name
