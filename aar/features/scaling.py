@@ -49,8 +49,8 @@ def _likeliest_power(x: Array) -> Array:
     stretch = (np.sign(x) * np.log1p(np.abs(x))).mean(axis=0, dtype=np.float64)
 
     def likelihood(power: Array) -> Array:
-        spread = _yeo_johnson(x, power).std(axis=0, dtype=np.float64)
-        return np.asarray((power - 1) * stretch - np.log(np.maximum(spread, 1e-30)))
+        deviation = _yeo_johnson(x, power).std(axis=0, dtype=np.float64)
+        return np.asarray((power - 1) * stretch - np.log(np.maximum(deviation, 1e-30)))
 
     power = np.ones(x.shape[1], np.float32)
     best = likelihood(power)

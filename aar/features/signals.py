@@ -114,8 +114,8 @@ def _posture(axes: Array, posture: Posture | None) -> Array:
 def _rotation(x: Array, y: Array, z: Array) -> list[list[Array]]:
     """The shortest turn that takes (x, y, z) to the z axis. Straight down turns about x; no vector, not at all."""
     level = x * x + y * y
-    length, reach = np.sqrt(level + z * z), np.sqrt(level)
-    cos, sin = ratio(x, reach), np.where(reach == 0, 1, ratio(y, reach))
+    length, across = np.sqrt(level + z * z), np.sqrt(level)
+    cos, sin = ratio(x, across), np.where(across == 0, 1, ratio(y, across))
     x, y, z = ratio(x, length), ratio(y, length), np.where(length == 0, 1, ratio(z, length))
     shear = -(cos * sin * (1 - z))
     return [[1 - cos * cos * (1 - z), shear, -x], [shear, 1 - sin * sin * (1 - z), -y], [x, y, z]]

@@ -15,7 +15,7 @@ from aar.features.statistics import STATISTICS
 from aar.graph.model import Model
 from aar.sensor import ACCELEROMETER, GYROSCOPE, WindowShape
 from aar.windows import Windowing
-from aar_export.c.features import lower_features
+from aar_export.c.ops import lower
 from aar_export.c.source import CSource
 from aar_train.heads.fit import fit_head, rank_features
 from tests.support.c_library import run_on_m4, run_on_pc
@@ -95,7 +95,7 @@ def test_a_lone_feature_has_the_code_and_scratch_that_it_needs(name, tmp_path):
 def test_only_the_selected_kernels_are_named_and_each_preparation_once():
     source = CSource()
     names = ["ax.median", "ay.mean", "ax.fft(3)", "ax.iqr", "ax.peak_frequency"]
-    lower_features(feature_graph(WindowShape(10, 50, SIX), names).output, source)
+    lower(feature_graph(WindowShape(10, 50, SIX), names), "tuned", source)
     text = "".join(source.definitions)
     assert [text.count(f"aar_prepare_{family}") for family in ("order", "spectrum", "moments")] == [1, 1, 0]
     assert text.count("aar_feature_") == len(names)
@@ -105,7 +105,7 @@ def test_only_the_selected_kernels_are_named_and_each_preparation_once():
 def test_library_features_are_refused_by_name():
     graph = feature_graph(WindowShape(10, 50, SIX), ["ax.mean", "ax.tsfel.MFCC_3", "roll.tsfresh.sample_entropy"])
     with pytest.raises(ModelError, match=r"no C kernel: ax.tsfel.MFCC_3, roll.tsfresh.sample_entropy\."):
-        lower_features(graph.output, CSource())
+        lower(graph, "tuned", CSource())
 
 
 @pytest.fixture(scope="module")

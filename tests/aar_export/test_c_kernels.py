@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from aar.errors import ModelError
+from aar.errors import ModelError, ToolError
 from aar.graph import build, ops
 from aar.graph.core import Graph, Node, Tensor
 from aar.graph.ops.attention import SCORE_BITS
+from aar_export.c.kernel_files import code_bytes
 from aar_export.c.library import Options, generate, write_library
+from aar_export.c.source import CSource
 from tests.support.c_library import assert_same_bytes, run_on_m4, run_on_pc
 from tests.support.graphs import as_model, extreme_windows, random_windows
 
@@ -143,6 +145,20 @@ def test_one_tap_with_padding_at_the_end_is_kept_from_cmsis_nn(tmp_path):
     padded = replace(conv, op=replace(conv.op, padding=(0, 2)), tensor=replace(conv.tensor, rows=11))
     model, windows = _side_by_side(net, [_flat(padded), _flat(conv)])
     assert_same_bytes(run_on_pc(model, windows, tmp_path, "cmsis-nn"), model.run(windows))
+
+
+def test_a_chain_of_1100_layers_exports(tmp_path):
+    x = build.as_float(build.window(1, 3))
+    for _ in range(550):
+        x = build.apply(ops.Transpose(), build.apply(ops.Activation("relu"), x))
+    assert len(write_library(as_model(Graph(x)), tmp_path).layers) > 1100
+
+
+def test_a_kernel_of_unknown_size_is_an_error():
+    source = CSource()
+    source.function("aar_unmeasured")
+    with pytest.raises(ToolError, match="size of aar_unmeasured"):
+        code_bytes(source)
 
 
 def test_sums_that_could_overflow_are_refused(tmp_path):

@@ -1,4 +1,4 @@
-"""Statistics of the samples less their mean. Those that divide by the spread are 0 for a constant."""
+"""Statistics of the samples less their mean. Those that divide by the deviation are 0 for a constant."""
 
 import numpy as np
 

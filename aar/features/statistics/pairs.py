@@ -17,8 +17,8 @@ def covariance(pair: ChannelPair) -> Array:
 @statistic()
 def correlation(pair: ChannelPair) -> Array:
     """Pearson's correlation; 0 if either channel is constant."""
-    spreads = np.sqrt(_scatter(pair.first, pair.first)) * np.sqrt(_scatter(pair.second, pair.second))
-    return ratio(_scatter(pair.first, pair.second), spreads)
+    deviations = np.sqrt(_scatter(pair.first, pair.first)) * np.sqrt(_scatter(pair.second, pair.second))
+    return ratio(_scatter(pair.first, pair.second), deviations)
 
 
 def _scatter(x: Series, y: Series) -> Array:

@@ -123,15 +123,15 @@ def longest_below_mean(s: Series) -> Array:
 
 
 @statistic(REACH)
-def peaks(s: Series, reach: int) -> Array:
-    """The number of samples higher than all within `reach` on both sides."""
-    return count_peaks(s.counts, reach)
+def peaks(s: Series, radius: int) -> Array:
+    """The number of samples higher than all within `radius` on both sides."""
+    return count_peaks(s.counts, radius)
 
 
 @statistic(REACH)
-def troughs(s: Series, reach: int) -> Array:
-    """The number of samples lower than all within `reach` on both sides."""
-    return count_peaks(~s.counts, reach)
+def troughs(s: Series, radius: int) -> Array:
+    """The number of samples lower than all within `radius` on both sides."""
+    return count_peaks(~s.counts, radius)
 
 
 @statistic(REACH)
@@ -148,11 +148,11 @@ def time_asymmetry(s: Series, lag: int) -> Array:
     return ratio((middle * (late * late - early * early)).sum(axis=1), s.steps - 2 * lag)
 
 
-def count_peaks(x: Array, reach: int) -> Array:
-    inner = x.shape[1] - 2 * reach
+def count_peaks(x: Array, radius: int) -> Array:
+    inner = x.shape[1] - 2 * radius
     higher = np.ones((len(x), inner), bool)
-    for first in (*range(reach), *range(reach + 1, 2 * reach + 1)):
-        higher &= x[:, reach:-reach] > x[:, first : first + inner]
+    for first in (*range(radius), *range(radius + 1, 2 * radius + 1)):
+        higher &= x[:, radius:-radius] > x[:, first : first + inner]
     return np.asarray(np.count_nonzero(higher, axis=1))
 
 

@@ -8,8 +8,8 @@ from aar.graph.core import Input, Node
 from aar_export.c.arena import Buffer
 from aar_export.c.loops import Loop
 from aar_export.c.plan import Plan
-from aar_export.c.source import CSource, c_type
-from aar_export.c.steps import Step
+from aar_export.c.source import CSource, c_type, literal
+from aar_export.c.steps import Argument, In, Out, Rows, Slot, Step
 
 
 class Calls:
@@ -18,6 +18,7 @@ class Calls:
     def __init__(self, plan: Plan, source: CSource) -> None:
         self._plan, self._source = plan, source
         self.steps = [step for loop in plan.loops for step in loop.steps]
+        self._layers = {step: index for index, step in enumerate(self.steps)}
         self._columns: dict[tuple[int, ...], int] = {}
 
     def lines(self) -> list[str]:
@@ -46,20 +47,28 @@ class Calls:
         return f"AT(void, {buffer.offset})" if buffer.size else "NULL"
 
     def _step(self, loop: Loop, step: Step) -> list[str]:
+        lines = []
+        for call in step.calls:
+            arguments = (self._argument(loop, step, argument) for argument in call.arguments)
+            lines.append("failed |= " * call.can_fail + self._source.call(call.function, *arguments) + ";")
+        return [f"LAYER({self._layers[step]});", *self._slide(step.node, loop.firsts(step)), *lines]
+
+    def _argument(self, loop: Loop, step: Step, argument: Argument) -> str:
         first, end = loop.firsts(step), loop.ends[step]
-        numbers = {"first": first, "end": end, "rows": end - first}
-        inputs = [
-            self.tensor(source, self._first_read(loop, step, i) if i in step.accesses else None)
-            for i, source in enumerate(step.inputs)
-        ]
-        code = step.code.format(
-            *inputs,
-            out=self.tensor(step.node, None if step.reduces else first),
-            scratch=self.memory(self._plan.scratch[step]),
-            state=self.memory(self._plan.state[step]),
-            **{key: self._number(values) for key, values in numbers.items() if f"{{{key}}}" in step.code},
-        )
-        return [f"LAYER({self.steps.index(step)});", *self._slide(step.node, first), *code.splitlines()]
+        match argument:
+            case In(index):
+                row = self._first_read(loop, step, index) if index in step.accesses else None
+                return self.tensor(step.inputs[index], row)
+            case Out(channel):
+                pointer = self.tensor(step.node, None if step.reduces else first)
+                return pointer if channel is None else f"{pointer} + {channel}"
+            case Rows(times):
+                return self._number(end - first) + ("" if times is None else f" * {times}")
+            case Slot.SCRATCH | Slot.STATE:
+                return self.memory((self._plan.state if argument is Slot.STATE else self._plan.scratch)[step])
+            case Slot():
+                return self._number(first if argument is Slot.FIRST else end)
+        return argument if isinstance(argument, str) else literal(argument)
 
     @staticmethod
     def _first_read(loop: Loop, step: Step, index: int) -> Array:
@@ -76,7 +85,7 @@ class Calls:
         start = self.tensor(node)
         dropped = self._number(np.diff(held, prepend=0))
         size = f"{self._number(kept)} * {node.tensor.row_bytes}"
-        return [f"aar_copy({start}, {start} + {dropped} * {node.tensor.channels}, {size});"]
+        return [self._source.call("aar_copy", start, f"{start} + {dropped} * {node.tensor.channels}", size) + ";"]
 
     def _number(self, values: Array) -> str:
         if (values == values[0]).all():

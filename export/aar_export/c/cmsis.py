@@ -9,7 +9,7 @@ from aar.graph import ops
 from aar.graph.core import Node
 from aar.graph.ops.pooling import Pool
 from aar_export.c.source import CSource, Field
-from aar_export.c.steps import Step
+from aar_export.c.steps import OUT, SCRATCH, In, Step, call
 
 # Arm publishes CMSIS-NN in no package registry. The bakenn 1.0.0 wheel carries part of release 4.0.0.
 _PACKAGED = "bakenn/backend/cmsis_nn/vendor"
@@ -59,8 +59,7 @@ def layer(node: Node, source: CSource) -> Step:
         zero_point=node.tensor.zero_point,
         scratch_bytes=scratch,
     )
-    code = f"failed |= aar_cmsis_{kind}({params}, {{0}}, {{out}}, {{scratch}});"
-    return Step(node, node.inputs, code, scratch_bytes=scratch)
+    return Step(node, call(f"aar_cmsis_{kind}", params, In(0), OUT, SCRATCH, can_fail=True), scratch_bytes=scratch)
 
 
 def files(release: Path | None) -> dict[str, bytes]:

@@ -1,9 +1,6 @@
 """Writes a quantised model as a plain C11 library."""
 
-import json
-import re
 from dataclasses import dataclass
-from importlib.resources import files
 from pathlib import Path
 
 import jinja2
@@ -14,18 +11,13 @@ from aar.sensor import COUNTS_PER_DPS, COUNTS_PER_G
 from aar_export.c import cmsis
 from aar_export.c.calls import Calls
 from aar_export.c.heads import TreeStyle, lower_head
-from aar_export.c.operators import lower
+from aar_export.c.kernel_files import FLAGS, STACK_BYTES, code_bytes, kernel_files
+from aar_export.c.ops import lower
 from aar_export.c.plan import make_plan, with_window_converted_for_each_reader
 from aar_export.c.source import CSource, c_type, literal, string
 from aar_export.c.steps import Step
 from aar_export.stored import Kernels, Layer, Library
 
-# The arena holds tensors of every type. AAR_FLAGS_SET tells aar_math.h that it need not ask for these itself.
-FLAGS = ["-ffp-contract=off", "-fno-strict-aliasing", "-fno-math-errno", "-DAAR_FLAGS_SET"]
-# Allowances, above what GCC makes for a Cortex-M4 at -O2: the code of one call, and the stack.
-_CALL_BYTES = 48
-_STACK_BYTES = {"tuned": 480, "cmsis-nn": 768}
-_KERNELS = files(__package__) / "kernels"
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader(str(__package__)),
     trim_blocks=True,
@@ -61,13 +53,15 @@ def save(contents: dict[str, bytes], folder: Path) -> None:
 
 def generate(model: Model, options: Options) -> tuple[Library, dict[str, bytes]]:
     """The library's description, and its files by their place in c/."""
-    source, vector = CSource(), model.graph.output.tensor
+    source, vector = CSource(options.target), model.graph.output.tensor
     graph = with_window_converted_for_each_reader(model.graph)
     steps = lower(graph, options.kernels, source)
     head = lower_head(model.head, vector, source, options.trees, options.flash_bytes) if model.head else None
-    room = None if options.ram_bytes is None else options.ram_bytes - _STACK_BYTES[options.kernels]
+    room = None if options.ram_bytes is None else options.ram_bytes - STACK_BYTES[options.kernels]
     plan = make_plan(graph, steps, head.scratch_bytes if head else 0, room)
     calls = Calls(plan, source)
+    if head:
+        source.function(head.function)
     facts = {
         "model": model,
         "vector": vector,
@@ -82,9 +76,7 @@ def generate(model: Model, options: Options) -> tuple[Library, dict[str, bytes]]
         "counts_per_dps": COUNTS_PER_DPS,
     }
     texts = {name: _templates.get_template(f"{name}.j2").render(facts) for name in ("aar_model.h", "aar_model.c")}
-    contents = {name: text.encode() for name, text in (texts | source.files).items()} | _kernel_files(
-        {"aar_math", *source.kernels}
-    )
+    contents = {name: text.encode() for name, text in (texts | source.files).items()} | kernel_files(source.kernels)
     if "aar_cmsis" in source.kernels:
         contents |= cmsis.files(options.cmsis_nn)
     library = Library(
@@ -96,33 +88,13 @@ def generate(model: Model, options: Options) -> tuple[Library, dict[str, bytes]]
         layers=[*map(_layer, calls.steps), *([Layer(name="head", kernel=head.function, macs=0)] if head else [])],
         arena_bytes=plan.arena_bytes,
         constant_bytes=source.constant_bytes,
-        flash_bytes=source.constant_bytes + _code_bytes(texts["aar_model.c"]),
-        ram_bytes=plan.arena_bytes + _STACK_BYTES[options.kernels],
+        flash_bytes=source.constant_bytes + code_bytes(source),
+        ram_bytes=plan.arena_bytes + STACK_BYTES[options.kernels],
     )
     contents["CMakeLists.txt"] = _templates.get_template("CMakeLists.txt.j2").render(library=library).encode()
     return library, contents
 
 
-def _code_bytes(generated: str) -> int:
-    """Code that several kernels share is counted with each."""
-    sizes = json.loads((files(__package__) / "code_bytes.json").read_bytes())
-    calls = len(re.findall(r"\baar_\w+\(", generated))
-    return _CALL_BYTES * calls + sum(sizes.get(name, 0) for name in set(re.findall(r"\baar_\w+", generated)))
-
-
 def _layer(step: Step) -> Layer:
     nodes = (*step.fused, step.node)
     return Layer(name=nodes[0].name, kernel=step.kernel, macs=sum(node.op.macs(node) for node in nodes))
-
-
-def _kernel_files(stems: set[str]) -> dict[str, bytes]:
-    """The files of these kernels and of all that they include."""
-    found: dict[str, bytes] = {}
-    pending = sorted(stems)
-    while pending:
-        stem = pending.pop()
-        for name in (f"{stem}.h", f"{stem}.c"):
-            if f"kernels/{name}" not in found and (_KERNELS / name).is_file():
-                content = found[f"kernels/{name}"] = (_KERNELS / name).read_bytes()
-                pending += re.findall(r'#include "(aar_\w+)\.h"', content.decode())
-    return found

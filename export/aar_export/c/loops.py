@@ -103,13 +103,11 @@ def _streams(step: Step, tile: int) -> bool:
 def _ordered(loops: dict[Node, Loop], storage: dict[Node, Node], output: Node) -> list[Loop]:
     """Depth first, so that a loop runs just before the first that needs it."""
     ordered: dict[Loop, None] = {}
-
-    def visit(node: Node) -> None:
-        if (loop := loops.get(storage[node])) and loop not in ordered:
-            for step in loop.steps:
-                for source in step.inputs:
-                    visit(source)
-            ordered[loop] = None
-
-    visit(output)
+    path = [loops[storage[output]]] if storage[output] in loops else []
+    while path:
+        sources = (loops.get(storage[source]) for step in path[-1].steps for source in step.inputs)
+        if needed := next((loop for loop in sources if loop and loop is not path[-1] and loop not in ordered), None):
+            path.append(needed)
+        else:
+            ordered[path.pop()] = None
     return list(ordered)

@@ -44,12 +44,12 @@ def with_window_converted_for_each_reader(graph: Graph) -> Graph:
     return graph.rewrite(lambda node, inputs: replace(node, inputs=tuple(map(copy, inputs))))
 
 
-def make_plan(graph: Graph, steps: list[Step], head_scratch_bytes: int, most_bytes: int | None = None) -> Plan:
-    """The plan with the largest tile whose arena is near the smallest, and within `most_bytes` if any is."""
+def make_plan(graph: Graph, steps: list[Step], head_scratch_bytes: int, max_bytes: int | None = None) -> Plan:
+    """The plan with the largest tile whose arena is near the smallest, and within `max_bytes` if any is."""
     plans = [_with_tile(graph, steps, head_scratch_bytes, tile) for tile in _TILES]
     least = min(plan.arena_bytes for plan in plans)
     allowed = least * _SLACK_SHARE + _SLACK_BYTES
-    allowed = allowed if most_bytes is None else max(least, min(allowed, most_bytes))
+    allowed = allowed if max_bytes is None else max(least, min(allowed, max_bytes))
     return next(plan for plan in plans if plan.arena_bytes <= allowed)
 
 
@@ -89,18 +89,15 @@ def _add_loop(plan: Plan, loop: Loop, start: int, dying: list[Node]) -> None:
             size = int((loop.ends[step] - held).max()) * tensor.row_bytes
             plan.tensors[step.node] = Buffer(size, *(throughout if carries else (call, call)))
         else:
-            reused = (plan.tensors[n] for n in dying if n in plan.tensors and n not in inner and _overwrites(loop, n))
+            stored = (n for n in dying if n in plan.tensors and n not in inner)
+            reused = (plan.tensors[n] for n in stored if _overwrites(plan, loop, n))
             plan.tensors[step.node] = next(reused, Buffer(tensor.rows * tensor.row_bytes, *throughout))
 
 
-def _overwrites(loop: Loop, node: Node) -> bool:
+def _overwrites(plan: Plan, loop: Loop, node: Node) -> bool:
     """Whether the loop's output can replace `node` as it goes: it writes only rows that nothing will read again."""
     last = loop.steps[-1]
     same_size = (node.tensor.rows, node.tensor.row_bytes) == (last.node.tensor.rows, last.node.tensor.row_bytes)
-    reads = [(step, i) for step in loop.steps for i, source in enumerate(step.inputs) if _shares(source, node)]
+    reads = [(step, i) for step in loop.steps for i, source in enumerate(step.inputs) if plan.storage[source] is node]
     by_rows = all(step is not last and i in step.accesses and step.inputs[i] is node for step, i in reads)
     return same_size and by_rows and bool((loop.ends[last][:-1] <= loop.oldest_needed(node)[1:]).all())
-
-
-def _shares(node: Node, stored: Node) -> bool:
-    return node is stored or (isinstance(node.op, ops.Reshape) and _shares(node.inputs[0], stored))

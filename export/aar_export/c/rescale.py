@@ -26,11 +26,12 @@ def rescale_fields(
 
 
 @dataclass(frozen=True)
-class Requantisation:
-    """Of one integer convolution."""
+class IntegerConv:
+    """One integer convolution, with the size of the max pooling that is fused with it."""
 
     node: Node
     conv: ops.Conv
+    pool: int = 1
 
     @property
     def is_quick(self) -> bool:
@@ -41,9 +42,10 @@ class Requantisation:
     def is_relu(self) -> bool:
         return self.is_quick and self.node.tensor.zero_point == -128 and self.conv.clamp(self.node) == (-128, 127)
 
-    def kernel(self, pool: int) -> str:
+    @property
+    def rescale_kernel(self) -> str:
         if self.is_relu:
-            return "aar_rescale_relu" + (f"_pool{pool}" if pool > 1 else "")
+            return "aar_rescale_relu" + (f"_pool{self.pool}" if self.pool > 1 else "")
         return f"aar_rescale_s{self.node.tensor.dtype[3:]}" if self.is_quick else "aar_rescale_any"
 
     def table(self, quick: bool, excess: int = 0) -> Array:
@@ -64,5 +66,5 @@ class Requantisation:
         return bias
 
     def _largest_sum(self) -> int:
-        reach = np.abs(self.conv.weights.astype(np.int64)).sum(axis=(1, 2)) * -np.iinfo(self.node.source.dtype).min
-        return int((reach + np.abs(self._bias())).max())
+        products = np.abs(self.conv.weights.astype(np.int64)).sum(axis=(1, 2)) * -np.iinfo(self.node.source.dtype).min
+        return int((products + np.abs(self._bias())).max())

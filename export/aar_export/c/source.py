@@ -7,6 +7,8 @@ from typing import TypeAlias
 import numpy as np
 
 from aar.arrays import Array
+from aar.graph.core import Tensor
+from aar.hardware.targets import DEFAULT_CORE, TARGETS, Target
 
 # A string is C, as it stands: never users' text. An array becomes a pointer, and a dict a nested struct.
 Field: TypeAlias = "int | float | np.generic | str | Array | dict[str, Field] | None"
@@ -14,6 +16,11 @@ Field: TypeAlias = "int | float | np.generic | str | Array | dict[str, Field] | 
 
 def c_type(dtype: str) -> str:
     return "float" if dtype == "float32" else f"{dtype}_t"
+
+
+def suffix(tensor: Tensor) -> str:
+    """How the name of a kernel for this type ends."""
+    return {"int8": "s8", "int16": "s16", "float32": "f32"}[tensor.dtype]
 
 
 def literal(value: int | float | np.generic) -> str:
@@ -34,12 +41,10 @@ _PLAIN = frozenset(map(chr, range(32, 127))) - set('"\\?*')
 
 
 @dataclass(frozen=True)
-class Call:
-    """A kernel that takes whole tensors, with scratch memory aligned to 8 bytes.
+class HeadCall:
+    """`int32_t function(const params *, const vector *, score *scores, void *scratch)`, which returns the label.
 
-    An operator is `void function(const params *, const input *, output *, void *scratch)`.
-    A head is `int32_t function(const params *, const vector *, score *scores, void *scratch)` and returns the label;
-    with `scores` NULL only the label is wanted, and it may stop early.
+    Scratch is aligned to 8 bytes. With `scores` NULL only the label is wanted, and it may stop early.
     """
 
     function: str
@@ -50,7 +55,10 @@ class Call:
 class CSource:
     """Equal constants are stored once."""
 
-    def __init__(self) -> None:
+    def __init__(self, target: Target = TARGETS[DEFAULT_CORE]) -> None:
+        self.target = target
+        self.functions: set[str] = set()
+        self.calls = 0
         self.kernels: set[str] = set()
         self.files: dict[str, str] = {}  # further generated files of c/, by name
         self.definitions: list[str] = []
@@ -61,6 +69,15 @@ class CSource:
     def use(self, *stems: str) -> None:
         """Ship `stem`.h and `stem`.c from the kernels folder, with the kernel files that they include."""
         self.kernels.update(stems)
+
+    def function(self, name: str) -> str:
+        """Count a kernel's code in the flash, and return its name for a constant that points to it."""
+        self.functions.add(name)
+        return name
+
+    def call(self, function: str, *arguments: str) -> str:
+        self.calls += 1
+        return f"{self.function(function)}({', '.join(arguments)})"
 
     def array(self, name: str, values: Array) -> str:
         """Define a flat, word-aligned constant array and return its name; an empty one is NULL."""

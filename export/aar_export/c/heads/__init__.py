@@ -8,14 +8,14 @@ from aar.graph.heads import Head, Largest, Neighbours, Svm, Trees
 from aar_export.c.heads.neighbours import lower_neighbours
 from aar_export.c.heads.svm import lower_svm
 from aar_export.c.heads.tree_tables import lower_tree_tables
-from aar_export.c.source import Call, CSource
+from aar_export.c.source import CSource, HeadCall
 
 TreeStyle: TypeAlias = Literal["tables", "m2cgen"]
 
 
 def lower_head(
     head: Head, vector: Tensor, source: CSource, trees: TreeStyle = "tables", flash_bytes: int | None = None
-) -> Call:
+) -> HeadCall:
     """`flash_bytes` is what m2cgen's code may take; tables are fitted to a budget by `cut_head` instead."""
     match head:
         case Trees() if trees == "m2cgen":
@@ -31,5 +31,5 @@ def lower_head(
         case Largest():
             source.use("aar_largest")
             params = source.struct("aar_largest_params", "largest", length=vector.size)
-            return Call(f"aar_largest_{vector.dtype}", params)
+            return HeadCall(f"aar_largest_{vector.dtype}", params)
     raise ModelError(f"there is no C kernel for a {type(head).__name__} head")

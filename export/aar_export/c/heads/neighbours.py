@@ -4,13 +4,13 @@ import numpy as np
 
 from aar.arrays import Array
 from aar.graph.heads import Neighbours
-from aar_export.c.source import Call, CSource
+from aar_export.c.source import CSource, HeadCall
 
 _BLOCK = 4  # points
 _LEAF_BLOCKS = 4  # at most
 
 
-def lower_neighbours(head: Neighbours, source: CSource) -> Call:
+def lower_neighbours(head: Neighbours, source: CSource) -> HeadCall:
     count, length = head.points.shape
     order, axes, cuts = _sort_into_tree(head.points)
     ballots, ballot_of = head.ballots()
@@ -32,7 +32,7 @@ def lower_neighbours(head: Neighbours, source: CSource) -> Call:
         axes=axes,
         cuts=cuts,
     )
-    return Call("aar_neighbours", params, 8 * head.k + 4 * head.classes + 12 * words + 20 * len(axes).bit_length())
+    return HeadCall("aar_neighbours", params, 8 * head.k + 4 * head.classes + 12 * words + 20 * len(axes).bit_length())
 
 
 def _sort_into_tree(points: Array) -> tuple[Array, Array, Array]:

@@ -3,12 +3,12 @@
 import numpy as np
 
 from aar.graph.heads import Svm
-from aar_export.c.source import Call, CSource
+from aar_export.c.source import CSource, HeadCall
 
 _BLOCK = 8  # points
 
 
-def lower_svm(head: Svm, source: CSource) -> Call:
+def lower_svm(head: Svm, source: CSource) -> HeadCall:
     count, length = head.points.shape
     padded = np.pad(head.points, [(0, -count % _BLOCK), (0, 0)])
     source.use("aar_svm")
@@ -26,4 +26,4 @@ def lower_svm(head: Svm, source: CSource) -> Call:
         biases=head.biases,
         votes=head.votes,
     )
-    return Call("aar_svm", params, 4 * (len(head.biases) + head.classes))
+    return HeadCall("aar_svm", params, 4 * (len(head.biases) + head.classes))

@@ -7,7 +7,7 @@ from aar.errors import ModelError
 from aar.graph.core import Tensor
 from aar.graph.heads import Trees
 from aar_export.c.heads.tree_columns import element_type
-from aar_export.c.source import Call, CSource
+from aar_export.c.source import CSource, HeadCall
 
 LARGEST_FLASH = 2 << 20  # of the supported boards: the limit where none is given
 
@@ -15,7 +15,7 @@ _MAX_DEPTH = 120  # C promises 127 nested blocks
 _SPLIT_BYTES, _CLASS_BYTES = 48, 8  # of Thumb code for a split and its leaf, and for each further class of a forest
 
 
-def lower_tree_branches(trees: Trees, vector: Tensor, source: CSource, flash_bytes: int | None) -> Call:
+def lower_tree_branches(trees: Trees, vector: Tensor, source: CSource, flash_bytes: int | None) -> HeadCall:
     _check(trees, LARGEST_FLASH if flash_bytes is None else flash_bytes)
     names = [f"aar_m2cgen_tree_{index}" for index in range(len(trees.roots))]
     functions = [
@@ -38,7 +38,7 @@ def lower_tree_branches(trees: Trees, vector: Tensor, source: CSource, flash_byt
         multi_label=trees.multi_label,
         biases=trees.biases,
     )
-    return Call("aar_m2cgen", params, 8 * vector.size + 12 * trees.score_count)
+    return HeadCall("aar_m2cgen", params, 8 * vector.size + 12 * trees.score_count)
 
 
 def code_bytes(trees: Trees) -> int:

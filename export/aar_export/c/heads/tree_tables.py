@@ -10,25 +10,25 @@ from aar.graph.heads import Trees
 from aar.graph.heads.trees import MAX_LEAF_VALUE
 from aar_export.c.heads.tree_code import TreeLayout
 from aar_export.c.heads.tree_columns import ColumnPlanner
-from aar_export.c.source import Call, CSource, Field
+from aar_export.c.source import CSource, Field, HeadCall
 
 # Trees of each class between two looks at the label. A forest's trees are fewer and dearer.
 _BOOSTED_STAGE, _FOREST_STAGE = 16, 4
 _MAX_LEAF_ROWS = 2**15
 
 
-def lower_tree_tables(trees: Trees, vector: Tensor, source: CSource) -> Call:
+def lower_tree_tables(trees: Trees, vector: Tensor, source: CSource) -> HeadCall:
     packer = _Packer(trees, vector)
-    bank, most_bits = None, 0
+    bank, max_bits = None, 0
     for first, end in reversed(packer.bank_spans()):
         fields, bits = packer.bank(first, end)
-        bank, most_bits = source.struct("aar_tree_bank", "tree_bank", **fields, next=bank), max(most_bits, bits)
+        bank, max_bits = source.struct("aar_tree_bank", "tree_bank", **fields, next=bank), max(max_bits, bits)
     source.use("aar_trees")
     classes = trees.score_count
     params = source.struct(
         "aar_trees_params", "trees", classes=classes, multi_label=trees.multi_label, biases=trees.biases, bank=bank
     )
-    return Call("aar_trees", params, 4 * classes + (2 << most_bits))
+    return HeadCall("aar_trees", params, 4 * classes + (2 << max_bits))
 
 
 class _Packer:

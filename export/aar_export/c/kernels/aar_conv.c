@@ -15,7 +15,7 @@ static const void *pad(const aar_conv_params *conv, const char *in, int32_t in_r
 
 void aar_conv(const aar_conv_params *conv, const void *in, void *out, int32_t first, int32_t end, void *scratch,
               int32_t *state) {
-    const int32_t in_row = aar_max(first * conv->advance - conv->padding, 0);
+    const int32_t in_row = aar_max(first * conv->stride - conv->padding, 0);
     const int32_t out_bytes = conv->rescale.filters * conv->rescale.element_bytes;
     if (first == end) {
         return;
@@ -24,7 +24,7 @@ void aar_conv(const aar_conv_params *conv, const void *in, void *out, int32_t fi
         aar_fill(state, 0, conv->rescale.filters);
     }
     for (int32_t row = first ? first : -conv->warm_up; row < end; row += conv->block_writes) {
-        const int32_t top = row * conv->advance - conv->padding;
+        const int32_t top = row * conv->stride - conv->padding;
         const void *rows;
         if (top < 0 || top + conv->block_reads > conv->input_rows) {
             rows = pad(conv, in, in_row, top, (char *)scratch + conv->padded_offset);

@@ -16,7 +16,7 @@ struct aar_conv_params {
     const void *weights; /* as `block` wants them */
     int32_t input_rows, row_bytes;
     int32_t padding;     /* input rows before the first, for output row 0 */
-    int32_t advance;     /* input rows for each output row */
+    int32_t stride;      /* input rows for each output row */
     int32_t block_reads; /* input rows that a block reads */
     int8_t block_writes; /* output rows that it gives */
     int8_t warm_up;      /* output rows before the first, with which the first block starts */

@@ -101,8 +101,8 @@ void aar_signal_rotated(aar_series *s) {
 
 static void set_rotation(aar_series *s, const int32_t posture[3]) {
     float x = (float)posture[0], y = (float)posture[1], z = (float)posture[2];
-    const float level = x * x + y * y, size = aar_sqrt(level + z * z), reach = aar_sqrt(level);
-    const float cosine = aar_ratio(x, reach), sine = reach == 0 ? 1 : y / reach;
+    const float level = x * x + y * y, size = aar_sqrt(level + z * z), across = aar_sqrt(level);
+    const float cosine = aar_ratio(x, across), sine = across == 0 ? 1 : y / across;
     x = aar_ratio(x, size);
     y = aar_ratio(y, size);
     z = size == 0 ? 1 : z / size;

@@ -140,16 +140,16 @@ float aar_feature_longest_below_mean(const aar_series *s) {
 }
 
 AAR_INLINE float count_peaks(const aar_series *s, int32_t flip) {
-    const int32_t reach = s->arguments[0];
+    const int32_t radius = s->arguments[0];
     int32_t peaks = 0;
-    for (const int16_t *x = s->values + reach, *end = s->values + s->steps - reach; x < end;) {
+    for (const int16_t *x = s->values + radius, *end = s->values + s->steps - radius; x < end;) {
         const int32_t top = *x ^ flip;
         int32_t distance = 1;
-        while (distance <= reach && top > (x[distance] ^ flip) && top > (x[-distance] ^ flip)) {
+        while (distance <= radius && top > (x[distance] ^ flip) && top > (x[-distance] ^ flip)) {
             distance++;
         }
-        peaks += distance > reach;
-        x += distance; /* the samples between are lower than this one, and within its reach */
+        peaks += distance > radius;
+        x += distance; /* the samples between are lower than this one, and within its radius */
     }
     return (float)peaks;
 }

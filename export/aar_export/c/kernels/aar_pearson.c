@@ -2,7 +2,7 @@
 
 typedef struct {
     int32_t sum;
-    float spread;
+    float deviation;
 } moments;
 
 static float scatter(const int16_t *in, int32_t rows, int32_t channels, const moments *of, int32_t a, int32_t b) {
@@ -21,11 +21,11 @@ void aar_pearson(const int16_t *in, float *out, int32_t rows, int32_t channels, 
             sum += in[i];
         }
         of[a].sum = sum;
-        of[a].spread = aar_sqrt(scatter(in, rows, channels, of, a, a));
+        of[a].deviation = aar_sqrt(scatter(in, rows, channels, of, a, a));
     }
     for (int32_t a = 0; a < channels; a++) {
         for (int32_t b = a + 1; b < channels; b++) {
-            const float both = of[a].spread * of[b].spread;
+            const float both = of[a].deviation * of[b].deviation;
             *out++ = both > 0 ? scatter(in, rows, channels, of, a, b) / both : 0.0f;
         }
     }

@@ -5,10 +5,10 @@ import numpy as np
 from aar.graph.core import Node
 from aar.graph.ops.gravity import NOISE_FLOOR, SWAY_FLOOR, GravitySplit
 from aar_export.c.source import CSource
-from aar_export.c.steps import BY_ROW, Step
+from aar_export.c.steps import BY_ROW, END, FIRST, OUT, STATE, In, Rules, Step, call
 
 
-def split(node: Node, op: GravitySplit, source: CSource) -> Step:
+def _split(node: Node, op: GravitySplit, source: CSource) -> Step:
     """Its input is the window, which is whole in memory, so the first tile can take the means."""
     source.use("aar_gravity")
     params = source.struct(
@@ -22,5 +22,8 @@ def split(node: Node, op: GravitySplit, source: CSource) -> Step:
         noise_floor=NOISE_FLOOR,
         sway_floor=SWAY_FLOOR,
     )
-    code = f"aar_gravity_split({params}, {{0}}, {{out}}, {{first}}, {{end}}, {{state}});"
-    return Step(node, node.inputs, code, BY_ROW, state_bytes=4 * (3 + len(op.axes)))
+    calls = call("aar_gravity_split", params, In(0), OUT, FIRST, END, STATE)
+    return Step(node, calls, BY_ROW, state_bytes=4 * (3 + len(op.axes)))
+
+
+RULES: Rules = {GravitySplit: _split}

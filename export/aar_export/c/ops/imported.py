@@ -1,39 +1,53 @@
 """Kernels for the operators that only imported models have."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from aar.arrays import Array
 from aar.graph import ops
-from aar.graph.core import Node, Op
+from aar.graph.core import Node
 from aar_export.c.rescale import rescale_fields
-from aar_export.c.source import CSource, Field, literal
-from aar_export.c.steps import BY_ROW, Access, Step, broadcast
+from aar_export.c.source import CSource, Field
+from aar_export.c.steps import (
+    BY_ROW,
+    END,
+    FIRST,
+    OUT,
+    ROWS,
+    STATE,
+    Access,
+    Call,
+    In,
+    Rows,
+    Rules,
+    Step,
+    broadcast,
+    call,
+)
 
 
-def _step(node: Node, source: CSource, code: str, accesses: dict[int, Access] = BY_ROW, **options: Any) -> Step:
+def _step(node: Node, source: CSource, calls: list[Call], accesses: dict[int, Access] = BY_ROW, **options: Any) -> Step:
     source.use("aar_tflite")
-    return Step(node, node.inputs, code, accesses, **options)
+    return Step(node, calls, accesses, **options)
 
 
 def _quantise(node: Node, _: ops.Quantise, source: CSource) -> Step:
-    constants = f"{literal(node.tensor.scale)}, {node.tensor.zero_point}"
-    return _step(node, source, f"aar_quantise({{0}}, {{out}}, {{rows}} * {node.tensor.channels}, {constants});")
+    y = node.tensor
+    return _step(node, source, call("aar_quantise", In(0), OUT, Rows(y.channels), y.scale, y.zero_point))
 
 
 def _lookup(node: Node, lookup: ops.Lookup, source: CSource) -> Step:
     table = source.array("lookup", lookup.table)
-    return _step(node, source, f"aar_lookup({{0}}, {{out}}, {{rows}} * {node.tensor.channels}, {table});")
+    return _step(node, source, call("aar_lookup", In(0), OUT, Rows(node.tensor.channels), table))
 
 
 def _mean(node: Node, mean: ops.IntegerMean, source: CSource) -> Step:
     x = node.source
     fields = _rescale(node, source, *mean.multiplier(node), (-128, 127), bias=-x.rows * x.zero_point)
     params = source.struct("aar_rescale", "mean", **fields)
-    code = f"aar_integer_mean({params}, {{0}}, {{out}}, {{first}}, {{end}}, {x.rows}, {{state}});"
-    return _step(node, source, code, state_bytes=4 * x.channels, reduces=True)
+    calls = call("aar_integer_mean", params, In(0), OUT, FIRST, END, x.rows, STATE)
+    return _step(node, source, calls, state_bytes=4 * x.channels, reduces=True)
 
 
 def _combine(node: Node, op: ops.IntegerAdd | ops.IntegerMultiply, source: CSource) -> Step:
@@ -50,12 +64,12 @@ def _combine(node: Node, op: ops.IntegerAdd | ops.IntegerMultiply, source: CSour
         channel_step=channel_step,
     )
     function = "aar_integer_add" if isinstance(op, ops.IntegerAdd) else "aar_integer_multiply"
-    return _step(node, source, f"{function}({params}, {{0}}, {{1}}, {{out}}, {{rows}});", accesses=accesses)
+    return _step(node, source, call(function, params, In(0), In(1), OUT, ROWS), accesses=accesses)
 
 
 def _softmax(node: Node, softmax: ops.IntegerSoftmax, source: CSource) -> Step:
     table = source.array("powers", softmax.table(node))
-    return _step(node, source, f"aar_integer_softmax({{0}}, {{out}}, {{rows}}, {node.tensor.channels}, {table});")
+    return _step(node, source, call("aar_integer_softmax", In(0), OUT, ROWS, node.tensor.channels, table))
 
 
 def _rescale(
@@ -65,7 +79,7 @@ def _rescale(
     return rescale_fields(node.tensor, table, clamp, source)
 
 
-RULES: dict[type[Op], Callable[[Node, Any, CSource], Step]] = {
+RULES: Rules = {
     ops.IntegerAdd: _combine,
     ops.IntegerMean: _mean,
     ops.IntegerMultiply: _combine,

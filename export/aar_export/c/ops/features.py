@@ -15,7 +15,8 @@ from aar.features.signals import SIGNALS, Posture, columns, smoothing
 from aar.graph.core import Node
 from aar.graph.ops.features import Features, Signals
 from aar.sensor import WindowShape
-from aar_export.c.source import Call, CSource
+from aar_export.c.source import CSource
+from aar_export.c.steps import OUT, SCRATCH, In, Rules, Step, call
 
 _ENTRY_BYTES = 12  # of a stage or a feature, with 32-bit pointers
 _SORT_TABLE_BYTES = 512
@@ -63,17 +64,18 @@ class _Program:
             if members := {i: feature for i, feature in features.items() if feature.statistic.family == family}:
                 self.add(family, _Stage(f"aar_prepare_{family}", features=members))
 
-    def call(self, source: CSource, output_columns: int, scaling: Array | None) -> Call:
+    def step(self, node: Node, source: CSource, scaling: Array | None) -> Step:
         source.use("aar_features", *(f"aar_feature_{family}" for family in self.families))
         steps, channels = self.shape.steps, len(self.shape.channels)
         work_offset = 4 * -(-steps // 2)
         filtered_offset = work_offset + self._work_bytes()
         stages = [f"{s.function}, {_braced(s.columns)}, {s.index}, {len(s.features)}" for s in self.stages]
         features = [
-            f"aar_feature_{feature.statistic.name}, {output}, {_braced(feature.arguments or [0])}"
+            f"{source.function(_kernel(feature))}, {output}, {_braced(feature.arguments or [0])}"
             for stage in self.stages
             for output, feature in stage.features.items()
         ]
+        source.functions.update(stage.function for stage in self.stages)
         source.constant_bytes += _ENTRY_BYTES * (len(stages) + len(features))
         params = source.struct(
             "aar_features_params",
@@ -89,9 +91,10 @@ class _Program:
             stage_count=len(stages),
             steps=steps,
             channels=channels,
-            output_columns=output_columns,
+            output_columns=node.tensor.channels,
         )
-        return Call("aar_features", params, filtered_offset + (2 * steps * channels if self.highpass_hz else 0))
+        scratch_bytes = filtered_offset + (2 * steps * channels if self.highpass_hz else 0)
+        return Step(node, call("aar_features", params, In(0), OUT, SCRATCH), scratch_bytes=scratch_bytes)
 
     def _work_bytes(self) -> int:
         """The most that any stage needs, as the kernels' headers state it."""
@@ -104,13 +107,11 @@ class _Program:
         )
 
 
-def lower_features(node: Node, source: CSource) -> Call:
-    """The call that computes a `Features` or a `Signals` node. Features of tsfel or tsfresh are refused."""
-    op = node.op
-    assert isinstance(op, Features | Signals)
+def _lower(node: Node, op: Features | Signals, source: CSource) -> Step:
+    """Features of tsfel or tsfresh are refused."""
     program = _Program(op.shape(node.source.rows))
     scaling = _add_features(program, op) if isinstance(op, Features) else _add_signals(program, op)
-    return program.call(source, node.tensor.channels, scaling)
+    return program.step(node, source, scaling)
 
 
 def _add_features(program: _Program, op: Features) -> Array | None:
@@ -164,6 +165,10 @@ def _fft(source: CSource, steps: int) -> str:
     return source.struct("aar_fft", "fft", order=fft.order, radices=radices, twiddles=twiddles, bins=fft.bins)
 
 
+def _kernel(feature: Feature) -> str:
+    return f"aar_feature_{feature.statistic.name}"
+
+
 def _braced(numbers: Sequence[int]) -> str:
     return "{" + ", ".join(map(str, numbers)) + "}"
 
@@ -171,3 +176,6 @@ def _braced(numbers: Sequence[int]) -> str:
 def _table(entry_type: str, entries: list[str]) -> str | None:
     body = "".join(f"\n    {{{entry}}}," for entry in entries)
     return f"(const {entry_type}[]){{{body}\n}}" if entries else None
+
+
+RULES: Rules = {Features: _lower, Signals: _lower}

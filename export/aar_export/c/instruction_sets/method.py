@@ -1,0 +1,44 @@
+"""What a convolution kernel states about itself, for one layer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from aar.arrays import Array
+from aar_export.c.rescale import IntegerConv
+
+BLOCK = 6  # AAR_BLOCK: the time steps that a kernel sums at once
+
+
+@dataclass(frozen=True)
+class Method:
+    """A way of summing one block; the header of `stem` describes it."""
+
+    stem: str
+    function: str
+    weights: Array  # packed as the kernel reads them
+    fields: dict[str, int]  # of aar_conv_params
+    receptive_field: int  # input rows that one step reads, zero weights included
+    staged_bytes: int = 0
+    cycles: int = 0  # for a block, counted from the kernel; 0 if it beats every other that accepts the layer
+    steps: int = BLOCK
+    sum_words: int = BLOCK  # for each filter
+    stages_first: bool = True  # it is done with its rows before it makes a sum
+    carries: bool = False  # a word for each filter, from one block to the next
+    excess: int = 0  # by which its sums come out too high
+    rescales: bool = False  # by itself, with the constants among its weights
+
+
+class Kernel(NamedTuple):
+    """A row of an instruction set's table."""
+
+    accepts: Callable[[IntegerConv], bool]
+    lay_out: Callable[[IntegerConv], Method]
+
+
+def padded(values: Array, axis: int, multiple: int) -> Array:
+    """With zeros after the end of one axis, up to a multiple."""
+    widths = [(0, -length % multiple if i == axis else 0) for i, length in enumerate(values.shape)]
+    return np.pad(values, widths)
