@@ -10,7 +10,7 @@ from aar.sensor import ACCELEROMETER, GYROSCOPE, WindowShape
 
 MAX_STEPS = 65_535
 MAX_OVERLAP = 0.95
-HIGHEST_RATE_HZ = 10_000
+MAX_RATE_HZ = 10_000
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,8 @@ class Windowing:
     def __post_init__(self) -> None:
         if not 0 < self.seconds <= MAX_STEPS:
             raise DataError(f"A window must last more than 0 and at most {MAX_STEPS:,} seconds, not {self.seconds:g}.")
-        if self.rate_hz is not None and not 0 < self.rate_hz <= HIGHEST_RATE_HZ:
-            raise DataError(f"The rate must be above 0 and at most {HIGHEST_RATE_HZ:,} Hz, not {self.rate_hz:g}.")
+        if self.rate_hz is not None and not 0 < self.rate_hz <= MAX_RATE_HZ:
+            raise DataError(f"The rate must be above 0 and at most {MAX_RATE_HZ:,} Hz, not {self.rate_hz:g}.")
         if not 0 <= self.overlap <= MAX_OVERLAP:
             raise DataError(f"Overlap is a share of the window from 0 to {MAX_OVERLAP}, not {self.overlap:g}.")
         if self.shortest_bout is not None and not self.shortest_bout >= 0:

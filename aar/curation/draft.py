@@ -11,11 +11,12 @@ from aar.dataset.audit import Audit, listed
 from aar.dataset.cleaning.health import STRONGEST_G, unit_line
 from aar.dataset.cleaning.pairing import by_sensor
 from aar.dataset.description import FILE_NAME, Columns, Description, Time, toml
-from aar.dataset.labels import Spellings
+from aar.dataset.formats import TABLE_SUFFIXES, plain_name
+from aar.dataset.names import Spellings
 from aar.dataset.reading.columns import AmbiguousColumnsError, TableLayout, find_layout
 from aar.dataset.reading.intervals import holds_intervals
 from aar.dataset.reading.rows import read_rows
-from aar.dataset.reading.tables import TABLE_SUFFIXES, open_table, plain_name
+from aar.dataset.reading.tables import open_table
 from aar.dataset.sources import Source, list_files
 from aar.errors import DataError
 from aar.io.files import atomic_file

@@ -10,7 +10,8 @@ from aar.arrays import Array
 from aar.dataset.audit import Audit, listed
 from aar.dataset.clocks import DAY, Clock, on_clock
 from aar.dataset.description import Annotations, Description, Moment, toml
-from aar.dataset.labels import UNLABELLED, name_key
+from aar.dataset.labels import UNLABELLED
+from aar.dataset.names import name_key
 from aar.dataset.reading.intervals import NO_SUBJECT, Observation, read_observations, time_rules
 from aar.dataset.reading.times import TimeReader
 from aar.dataset.recording import Recording, State

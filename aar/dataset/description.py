@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from aar.dataset.reading.units import ACCELERATIONS, SECONDS, TURNING_RATES, unit_key
+from aar.dataset.units import ACCELERATIONS, SECONDS, TURNING_RATES, unit_key
 from aar.errors import DataError
-from aar.windows import HIGHEST_RATE_HZ
+from aar.windows import MAX_RATE_HZ
 
 FILE_NAME = "dataset.toml"
 MAX_BYTES = 1 << 20
@@ -86,7 +86,7 @@ class Units(_Section):
 
 
 class Time(_Section):
-    rate_hz: Annotated[Positive, Field(le=HIGHEST_RATE_HZ)] | None = None
+    rate_hz: Annotated[Positive, Field(le=MAX_RATE_HZ)] | None = None
     unit: Annotated[str, _unit_of(SECONDS)] | None = None
     dates: DateOrder | None = None
     format: str | None = None

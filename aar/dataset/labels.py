@@ -1,6 +1,5 @@
 """From labels as they were written to the classes that a model learns."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from aar.dataset.audit import Audit
 from aar.dataset.description import Labels
-from aar.dataset.reading.cells import clean_name
+from aar.dataset.names import Spellings, clean_name, name_key
 from aar.dataset.recording import Recording, State
 from aar.errors import DataError
 
@@ -18,23 +17,6 @@ FLAG_PREFIX = "label:"  # of a column of 0 and 1 in a tidy table
 
 _YES = ("1", "true", "yes", "x")
 _NO = ("", "0", "false", "no", "none")
-
-
-class Spellings:
-    """Takes names with one `name_key` as one, spelled as it was first."""
-
-    def __init__(self, audit: Audit) -> None:
-        self._first: dict[str, str] = {}
-        self._audit = audit
-
-    def usual(self, name: str) -> str:
-        usual = self._first.setdefault(name_key(name), name)
-        if usual != name:
-            self._audit.note("Names that are spelled almost alike were taken as one", f"{name} = {usual}")
-        return usual
-
-    def unmet(self, names: Sequence[str]) -> list[str]:
-        return [name for name in names if name_key(name) not in self._first]
 
 
 def state_of_cells(cells: Sequence[str], columns: Sequence[str]) -> State:
@@ -111,9 +93,3 @@ class LabelRules:
         if not kept and not multi_label:
             return None, "labels that are not kept" if written else "unlabelled"
         return frozenset(map(self._spellings.usual, sorted(kept))), ""
-
-
-def name_key(name: str) -> str:
-    """Without what typing or a spreadsheet changes: letter case, a final full stop, and Cow_07 for cow 7."""
-    key = clean_name(name).casefold().rstrip(".")
-    return re.sub(r"(?<=[^\W\d])[ _-](?=\d)", "", re.sub(r"(?<![\d.,])0+(?=\d)", "", key))

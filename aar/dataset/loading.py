@@ -11,7 +11,8 @@ from aar.dataset.cleaning.repeats import Repeats
 from aar.dataset.cleaning.timing import evenly_sampled, in_time_order, past_midnight
 from aar.dataset.clocks import DAY, Clock
 from aar.dataset.description import Description
-from aar.dataset.labels import LabelRules, Spellings
+from aar.dataset.labels import LabelRules
+from aar.dataset.names import Spellings
 from aar.dataset.reading.rows import read_rows
 from aar.dataset.recording import Recording, Rows
 from aar.dataset.sources import Dataset, Source

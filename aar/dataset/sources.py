@@ -10,7 +10,7 @@ from pathlib import Path
 
 from aar.dataset.audit import listed
 from aar.dataset.description import FILE_NAME, Annotations, Description, read_description
-from aar.dataset.reading.tables import TABLE_SUFFIXES, plain_name
+from aar.dataset.formats import TABLE_SUFFIXES, plain_name
 from aar.errors import DataError
 from aar.sensor import ACCELEROMETER, GYROSCOPE
 

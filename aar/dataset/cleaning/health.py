@@ -8,8 +8,8 @@ import numpy as np
 from aar.arrays import Array
 from aar.dataset.audit import Audit, listed
 from aar.dataset.description import Units, toml
-from aar.dataset.reading.units import STANDARD_GRAVITY
 from aar.dataset.recording import Recording, changes, counting, runs
+from aar.dataset.units import STANDARD_GRAVITY
 from aar.errors import DataError
 from aar.sensor import ACCELEROMETER, GYROSCOPE
 

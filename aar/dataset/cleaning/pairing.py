@@ -1,4 +1,4 @@
-"""An accelerometer and a gyroscope that each keep their own beat, brought onto the accelerometer's."""
+"""An accelerometer and a gyroscope that each keep their own rate, brought onto the accelerometer's."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -14,14 +14,14 @@ from aar.sensor import ACCELEROMETER, GYROSCOPE
 
 INCOMPLETE = "rows with a missing time or reading"
 
-_LARGEST_READING = 1e9
+_MAX_READING = 1e9
 _MAX_LONE_ROWS = 0.02  # a share; so few rows with one sensor are losses, not a second rate
 _SET_BACK_SECONDS = 2.0
 
 
 def by_sensor(rows: Rows, audit: Audit) -> list[Rows]:
     """The complete rows; or, if many hold only one sensor, the accelerometer's rows and any of the gyroscope's."""
-    present = np.array([abs(channel) < _LARGEST_READING for channel in rows.values.T])
+    present = np.array([abs(channel) < _MAX_READING for channel in rows.values.T])
     sensors: Array = present.reshape(-1, 3, len(rows)).min(axis=1)
     complete, usable = sensors.min(axis=0), sensors.max(axis=0)
     if (usable & ~complete).mean() <= _MAX_LONE_ROWS or not sensors[0].any():
@@ -65,9 +65,9 @@ def _by_pass(recordings: Iterable[Recording]) -> Iterator[tuple[tuple[str, int],
 
 
 def _interpolate(half: Recording, time: Array, turning: Array) -> None:
-    reach = 1 / half.rate_hz
+    period = 1 / half.rate_hz
     for segment in half.segments:
         known = half.time[segment]
-        within = slice(*np.searchsorted(time, [known[0] - reach / 2, known[-1] + reach]))
+        within = slice(*np.searchsorted(time, [known[0] - period / 2, known[-1] + period]))
         for axis in range(3):
             turning[within, axis] = np.interp(time[within], known, half.values[segment, axis])

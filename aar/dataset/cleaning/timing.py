@@ -1,4 +1,4 @@
-"""Finds the sensor's even beat behind time stamps that jitter, repeat, come in bursts or run backwards."""
+"""Finds the sensor's even sampling behind time stamps that jitter, repeat, come in bursts or run backwards."""
 
 from dataclasses import dataclass, fields, replace
 from typing import Literal
@@ -10,10 +10,10 @@ from aar.dataset.audit import Audit
 from aar.dataset.clocks import DAY, Clock
 from aar.dataset.recording import Recording, Rows, changes, counting, runs
 from aar.errors import DataError
-from aar.windows import HIGHEST_RATE_HZ
+from aar.windows import MAX_RATE_HZ
 
-LOWEST_RATE_HZ = 0.2
-LOWEST_UNSTATED_RATE_HZ = 1.0  # from plain numbers, since 0.2 Hz in seconds is also 200 Hz in milliseconds
+MIN_RATE_HZ = 0.2
+MIN_UNSTATED_RATE_HZ = 1.0  # from plain numbers, since 0.2 Hz in seconds is also 200 Hz in milliseconds
 MAX_FILLED = 2  # missing samples in a row that are interpolated; more make a gap
 MAX_RESTARTS = 2_000  # of the clock, in one animal's rows
 
@@ -24,8 +24,8 @@ _SPAN = 500  # samples over which the rate is checked
 
 
 @dataclass(frozen=True)
-class _Beat:
-    tick: float  # seconds from one time stamp to the next
+class _Stamping:
+    period: float  # seconds from one time stamp to the next
     # exact: the stamps show a missing sample; jittery: they do not; batched: several samples share one
     kind: Literal["exact", "jittery", "batched"]
     longest_step: float  # seconds; a longer one is a gap
@@ -79,16 +79,16 @@ def evenly_sampled(passes: list[Rows], stated_hz: float | None, audit: Audit) ->
         for rows in passes:
             audit.drop("too few to tell the rate", len(rows), rows.file)
         return []
-    beat = _beat(steps)
-    starts = [np.diff(rows.time, prepend=-np.inf) > beat.longest_step for rows in passes]
-    rate_hz = _rate(passes, starts, beat)
+    stamping = _stamping(steps)
+    starts = [np.diff(rows.time, prepend=-np.inf) > stamping.longest_step for rows in passes]
+    rate_hz = _rate(passes, starts, stamping)
     _check_rate(rate_hz, stated_hz, passes[0])
     recordings = []
     for rows, after_gap in zip(passes, starts, strict=True):
         parts = {field.name: getattr(rows, field.name) for field in fields(rows)}
-        recording = _at_one_rate(Recording(**parts, rate_hz=rate_hz, after_gap=after_gap), beat, audit)
+        recording = _at_one_rate(Recording(**parts, rate_hz=rate_hz, after_gap=after_gap), stamping, audit)
         if len(recording):
-            recordings.append(_filled(recording, audit) if beat.kind == "exact" else _spread(recording, beat))
+            recordings.append(_filled(recording, audit) if stamping.kind == "exact" else _spread(recording, stamping))
     return recordings
 
 
@@ -109,7 +109,7 @@ def _without_doubles(rows: Rows, audit: Audit) -> Rows:
     return rows.take(np.delete(np.arange(len(rows)), doubles))
 
 
-def _beat(steps: Array) -> _Beat:
+def _stamping(steps: Array) -> _Stamping:
     usual = float(np.median(steps))
     long = steps > 2.5 * usual
     if long.any():
@@ -117,30 +117,30 @@ def _beat(steps: Array) -> _Beat:
         burst = steps[~long].sum() / (long.sum() + 1)
         # A logger that sleeps between bursts records for seconds. A packet arrives within a moment.
         if usual == 0 or (long.sum() >= 4 and burst < min(pause / 2, 0.5)):
-            return _Beat(pause, "batched", 1.8 * float(np.quantile(steps[long & (steps < 1.9 * pause)], 0.95)))
-    beats = steps[~long] / usual
-    if np.mean(beats < 0.1) > 0.1 and usual > 0.5:
-        return _Beat(usual, "batched", 1.8 * usual)
-    skipping = np.mean(beats > 1.5)
+            return _Stamping(pause, "batched", 1.8 * float(np.quantile(steps[long & (steps < 1.9 * pause)], 0.95)))
+    periods = steps[~long] / usual
+    if np.mean(periods < 0.1) > 0.1 and usual > 0.5:
+        return _Stamping(usual, "batched", 1.8 * usual)
+    skipping = np.mean(periods > 1.5)
     rounded = np.isclose(usual, (0.001, 0.01), rtol=0.001).any() and skipping < 0.03  # 99 Hz in hundredths skips stamps
-    if np.mean(abs(beats - np.rint(beats).clip(1)) < 0.2) > 0.97 and skipping < 0.2 and not rounded:
-        return _Beat(usual, "exact", (MAX_FILLED + 1.5) * usual)
-    return _Beat(usual, "jittery", (MAX_FILLED + 1.5) * float(np.quantile(steps[steps < 6 * usual], 0.95)))
+    if np.mean(abs(periods - np.rint(periods).clip(1)) < 0.2) > 0.97 and skipping < 0.2 and not rounded:
+        return _Stamping(usual, "exact", (MAX_FILLED + 1.5) * usual)
+    return _Stamping(usual, "jittery", (MAX_FILLED + 1.5) * float(np.quantile(steps[steps < 6 * usual], 0.95)))
 
 
-def _rate(passes: list[Rows], starts: list[Array], beat: _Beat) -> float:
+def _rate(passes: list[Rows], starts: list[Array], stamping: _Stamping) -> float:
     samples = seconds = 0.0
     for rows, after_gap in zip(passes, starts, strict=True):
         steps = np.diff(rows.time)
         within = ~after_gap[1:]
-        if beat.kind == "batched":
+        if stamping.kind == "batched":
             # The first and the last batch of a segment may be partial.
-            first, sizes = runs(np.diff(rows.time, prepend=-np.inf) > beat.tick / 3)
+            first, sizes = runs(np.diff(rows.time, prepend=-np.inf) > stamping.period / 3)
             whole = ~after_gap[first[:-1]] & ~after_gap[first[1:]]
             samples, seconds = samples + sizes[:-1][whole].sum(), seconds + np.diff(rows.time[first])[whole].sum()
         else:
-            beats = np.rint(steps[within] / beat.tick).sum() if beat.kind == "exact" else within.sum()
-            samples, seconds = samples + beats, seconds + steps[within].sum()
+            periods = np.rint(steps[within] / stamping.period).sum() if stamping.kind == "exact" else within.sum()
+            samples, seconds = samples + periods, seconds + steps[within].sum()
     if not seconds:
         raise DataError(
             f"{passes[0].file}: the times of {passes[0].animal} are too coarse to tell the rate. "
@@ -150,10 +150,10 @@ def _rate(passes: list[Rows], starts: list[Array], beat: _Beat) -> float:
 
 
 def _check_rate(rate_hz: float, stated_hz: float | None, rows: Rows) -> None:
-    lowest = LOWEST_UNSTATED_RATE_HZ if rows.clock is Clock.ELAPSED else LOWEST_RATE_HZ
-    if abs(rate_hz / stated_hz - 1) < 0.1 if stated_hz else lowest * 0.98 <= rate_hz <= HIGHEST_RATE_HZ:
+    lowest = MIN_UNSTATED_RATE_HZ if rows.clock is Clock.ELAPSED else MIN_RATE_HZ
+    if abs(rate_hz / stated_hz - 1) < 0.1 if stated_hz else lowest * 0.98 <= rate_hz <= MAX_RATE_HZ:
         return
-    expected = f"the stated {stated_hz:g}" if stated_hz else f"{lowest:g} to {HIGHEST_RATE_HZ:,}"
+    expected = f"the stated {stated_hz:g}" if stated_hz else f"{lowest:g} to {MAX_RATE_HZ:,}"
     raise DataError(
         f"{rows.file}: the times give {rate_hz:.4g} samples a second, not {expected}. "
         "In dataset.toml, state rate_hz if that is right, or else the unit of the times:\n"
@@ -161,9 +161,9 @@ def _check_rate(rate_hz: float, stated_hz: float | None, rows: Rows) -> None:
     )
 
 
-def _at_one_rate(recording: Recording, beat: _Beat, audit: Audit) -> Recording:
+def _at_one_rate(recording: Recording, stamping: _Stamping, audit: Audit) -> Recording:
     """Drop stretches whose samples come much faster or slower than the rest."""
-    span = max(_SPAN, round(20 * beat.tick * recording.rate_hz))
+    span = max(_SPAN, round(20 * stamping.period * recording.rate_hz))
     first, lengths = runs(counting(runs(recording.after_gap)[1]) % span == 0)
     seconds = recording.time[first + lengths - 1] - recording.time[first]
     pace = seconds * recording.rate_hz / np.maximum(lengths - 1, 1)
@@ -180,28 +180,28 @@ def _at_one_rate(recording: Recording, beat: _Beat, audit: Audit) -> Recording:
 
 def _filled(recording: Recording, audit: Audit) -> Recording:
     """Interpolate the odd missing sample."""
-    beats = np.append(np.rint(np.diff(recording.time) * recording.rate_hz), 1).clip(1, MAX_FILLED + 1)
-    beats = np.where(np.roll(recording.after_gap, -1), 1, beats).astype(np.intp)
+    periods = np.append(np.rint(np.diff(recording.time) * recording.rate_hz), 1).clip(1, MAX_FILLED + 1)
+    periods = np.where(np.roll(recording.after_gap, -1), 1, periods).astype(np.intp)
     # A late stamp, followed by an early one, is no missing sample.
     early = np.append(np.diff(recording.time) * recording.rate_hz < 0.5, False)
-    beats[np.roll(early, 1) | np.roll(early, -1)] = 1
-    if beats.max() == 1:
+    periods[np.roll(early, 1) | np.roll(early, -1)] = 1
+    if periods.max() == 1:
         return recording
     audit.note(f"Up to {MAX_FILLED} missing samples in a row were interpolated in", recording.file)
-    before, offset = np.repeat(np.arange(len(recording)), beats), counting(beats)
+    before, offset = np.repeat(np.arange(len(recording)), periods), counting(periods)
     filled = replace(recording.take(before), after_gap=recording.after_gap[before] & (offset == 0))
     new = np.flatnonzero(offset)
-    share, after = offset[new] / beats[before[new]], before[new] + 1
+    share, after = offset[new] / periods[before[new]], before[new] + 1
     filled.time[new] += share * (recording.time[after] - filled.time[new])
     filled.values[new] += share[:, None] * (recording.values[after] - filled.values[new])
     return filled
 
 
-def _spread(recording: Recording, beat: _Beat) -> Recording:
+def _spread(recording: Recording, stamping: _Stamping) -> Recording:
     """Give the samples of a batch their own times, from its stamp on."""
-    if beat.kind != "batched":
+    if stamping.kind != "batched":
         return recording
-    first, sizes = runs(np.diff(recording.time, prepend=-np.inf) > beat.tick / 3)
+    first, sizes = runs(np.diff(recording.time, prepend=-np.inf) > stamping.period / 3)
     stamps = recording.time[first]
     room = np.minimum(np.diff(stamps, append=np.inf), sizes / recording.rate_hz)
     return replace(recording, time=np.repeat(stamps, sizes) + counting(sizes) * np.repeat(room / sizes, sizes))

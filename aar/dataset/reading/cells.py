@@ -1,21 +1,18 @@
 """Numbers and names, as people and spreadsheets write them."""
 
 import re
-import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from aar.arrays import Array
+from aar.dataset.names import EMPTY, clean_name
 from aar.errors import DataError
-from aar.io.sheets import FORMULA
 
-EMPTY = ("", "-", "--", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "nat", "#div/0!", "#value!", "#num!", "#ref!")
 TOTALS = ("total", "totals", "sum", "mean", "average")  # start a row that sums up the table
 
 _NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d+([.,]\d{3})*([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
-_UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\0-\x08\x0e-\x1b\x7f\xad\u200b\u200e\u200f\ufeff]")
 
 
 @dataclass(frozen=True)
@@ -74,14 +71,6 @@ class Cells:
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
-
-
-def clean_name(written: str) -> str:
-    """An animal or a label without what saving it added. Empty if the cell says that there is none."""
-    name = " ".join(_UNSEEN.sub("", unicodedata.normalize("NFKC", written)).split())
-    name = re.sub(r'^"(.*)"$', r"\1", name)
-    name = re.sub(rf"^'(?=[{re.escape(FORMULA)}])", "", name)
-    return "" if name.lower() in EMPTY else re.sub(r"^(-?\d+)[.,]0$", r"\1", name)
 
 
 def _with_decimal_point(text: pl.Series) -> pl.Series:

@@ -12,8 +12,8 @@ from aar.dataset.description import Column, Columns, toml
 from aar.dataset.labels import FLAG_PREFIX
 from aar.dataset.reading.cells import is_number
 from aar.dataset.reading.times import is_written_time
-from aar.dataset.reading.units import ACCELERATIONS, TURNING_RATES, is_unit, unit_key
 from aar.dataset.sources import Source, names_gyroscope
+from aar.dataset.units import ACCELERATIONS, TURNING_RATES, is_unit, unit_key
 from aar.errors import DataError
 from aar.sensor import ACCELEROMETER, GYROSCOPE
 

@@ -10,7 +10,8 @@ from aar.arrays import Array
 from aar.dataset.audit import Audit
 from aar.dataset.clocks import DAY, Clock
 from aar.dataset.description import Annotations, Description, Time
-from aar.dataset.reading.cells import TOTALS, Cells, clean_name, is_number
+from aar.dataset.names import clean_name
+from aar.dataset.reading.cells import TOTALS, Cells, is_number
 from aar.dataset.reading.columns import ANIMAL_NAMES, LABEL_NAMES, named, position, split_unit
 from aar.dataset.reading.tables import LINE, open_table
 from aar.dataset.reading.times import SPREADSHEET_DAYS_AT_1970, TimeReader, is_written_time

@@ -15,14 +15,15 @@ from aar.dataset.cleaning.animals import NAMED_BY_FILE
 from aar.dataset.cleaning.pairing import INCOMPLETE
 from aar.dataset.clocks import on_clock
 from aar.dataset.description import Description
-from aar.dataset.labels import MAX_LABELS, UNLABELLED, Spellings, name_key, state_of_cells
-from aar.dataset.reading.cells import Cells, clean_name, is_number
+from aar.dataset.labels import MAX_LABELS, UNLABELLED, state_of_cells
+from aar.dataset.names import Spellings, clean_name, name_key
+from aar.dataset.reading.cells import Cells, is_number
 from aar.dataset.reading.columns import find_layout
 from aar.dataset.reading.tables import LINE, open_table
 from aar.dataset.reading.times import TimeReader
-from aar.dataset.reading.units import ACCELERATIONS, TURNING_RATES
 from aar.dataset.recording import Rows, State, changes
 from aar.dataset.sources import Source, match_path
+from aar.dataset.units import ACCELERATIONS, TURNING_RATES
 from aar.errors import DataError
 from aar.sensor import ACCELEROMETER
 

@@ -20,19 +20,17 @@ import polars as pl
 import zstandard
 
 from aar.dataset.description import Description, toml
+from aar.dataset.formats import PARQUET, WORKBOOKS
 from aar.errors import DataError
 
 HEAD_ROWS = 300
 BLOCK_CHARACTERS = 1 << 24
 BLOCK_ROWS = 1 << 18
-LONGEST_LINE = 1 << 16
+MAX_LINE = 1 << 16
 MAX_WORKBOOK_BYTES = 1 << 30  # unpacked
 LINE = "line"  # the column of each block that gives a row's line number
 
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _FIRST_DAY = r"^(1899-12-31|1904-01-01) "  # which a cell that holds only a time of day is read with
-_PARQUET = (".parquet", ".pq")
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *_PARQUET, *_WORKBOOKS)
 
 
 class Table(Protocol):
@@ -52,17 +50,12 @@ def open_table(path: Path, name: str, description: Description) -> Table:
         raise DataError(f"{path} is a pipe, which cannot be read twice. Save the table as a file.")
     suffix = path.suffix.lower()
     with _named_faults(name):
-        if suffix in _PARQUET:
+        if suffix in PARQUET:
             return _Parquet(name, pl.scan_parquet(path, glob=False))
-        if suffix in _WORKBOOKS:
+        if suffix in WORKBOOKS:
             text = _sheet(path, name, description.sheet).write_csv(None, include_header=False)
             return _Text.open(name, partial(io.StringIO, text))
         return _Text.open(name, partial(_open_text, path, description.encoding))
-
-
-def plain_name(path: Path) -> Path:
-    """`path` as it was before it was compressed."""
-    return path.with_suffix("") if path.suffix.lower() in _UNPACKERS else path
 
 
 @dataclass(frozen=True)
@@ -203,9 +196,9 @@ def _unpadded(text: str) -> str:
 
 
 def _line(text: IO[str], name: str) -> str:
-    line = text.readline(LONGEST_LINE)
-    if len(line) == LONGEST_LINE:
-        raise DataError(f"{name} has a line of over {LONGEST_LINE:,} characters; a table has one sample on a line.")
+    line = text.readline(MAX_LINE)
+    if len(line) == MAX_LINE:
+        raise DataError(f"{name} has a line of over {MAX_LINE:,} characters; a table has one sample on a line.")
     return line
 
 

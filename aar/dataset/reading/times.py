@@ -10,7 +10,7 @@ from aar.arrays import Array
 from aar.dataset.clocks import DAY, Clock
 from aar.dataset.description import DateOrder, Time
 from aar.dataset.reading.cells import Cells, is_number
-from aar.dataset.reading.units import SECONDS
+from aar.dataset.units import SECONDS
 from aar.errors import DataError
 
 MAX_SPELLINGS = 8  # in one column
