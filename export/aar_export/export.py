@@ -1,7 +1,5 @@
 """From a trained run to its export: every format, each run and compared with the reference."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -13,13 +11,13 @@ from aar.errors import AarError
 from aar.graph import ops
 from aar.graph.core import Graph
 from aar.graph.model import Model
-from aar.io.files import atomic_folder, locked_folder
+from aar.io.files import atomic_folder
 from aar_export.c import library as c
 from aar_export.fitting import Budget, fit_to_budget
 from aar_export.formats import write_formats
 from aar_export.stored import Export, Kernels, Library, Manifest
 from aar_export.uplink import write_formatter
-from aar_train.runs import Run, open_run
+from aar_train.runs import held_run
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ def export_run(runs: Path, name: str, request: Request) -> Export:
         raise AarError("kernels, trees and budgets concern the C library, which needs --int8")
     if request.options.cmsis_nn and request.options.kernels != "cmsis-nn":
         raise AarError("the tuned kernels use no CMSIS-NN; add --kernels cmsis-nn to build with your copy")
-    with _held_run(runs, name) as run, atomic_folder(run.folder / "export") as folder:
+    with held_run(runs, name) as run, atomic_folder(run.folder / "export") as folder:
         if not request.int8 and not run.int8_model.reads_counts:
             raise AarError(f"the run {name!r} was imported, and has no float form; add --int8")
         model = run.int8_model if request.int8 else run.float_model
@@ -66,13 +64,6 @@ def write_export(model: Model, folder: Path, check_windows: Array, kernels: Kern
         manifest = _manifest(model, c.write_library(model, new / "c", kernels))
         _write_reference(model, manifest, check_windows, new)
     return Export(folder, manifest, model)
-
-
-@contextmanager
-def _held_run(runs: Path, name: str) -> Iterator[Run]:
-    """The run is read again under its lock, as another command may have replaced it in the meantime."""
-    with locked_folder(open_run(runs, name).folder):
-        yield open_run(runs, name)
 
 
 def _without_head(model: Model, int8: bool) -> Model:
