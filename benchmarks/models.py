@@ -19,16 +19,17 @@ from aar.curation.simulate import simulate_herd
 from aar.dataset import load_windows
 from aar.io.files import atomic_file
 from aar.windows import Windowing
+from aar_train.crossval.pools import local_cores
+from aar_train.crossval.runner import Split, Trial, fit_all
+from aar_train.crossval.store import Store
 from aar_train.display import progress_bar
 from aar_train.extractor import Extractor
 from aar_train.models import attention
 from aar_train.recipes import DEFAULT, RECIPES, Recipe
 from aar_train.runs import open_run
-from aar_train.scores import Predictions, score
+from aar_train.scores import FoldPredictions, score
 from aar_train.settings import Settings
 from aar_train.splits import make_folds
-from aar_train.study.fitting import Split, Store, Trial, fit_all
-from aar_train.study.pools import local_cores
 from aar_train.training import train
 
 HERE = Path(__file__).parent
@@ -73,7 +74,7 @@ def cross_validate(runs, windows, models, jobs):
     with progress_bar() as advance:
         if failed := fit_all(trials, store, local_cores(runs / ".cache", jobs), advance).failed:
             sys.exit(str(failed))
-    return {(trial.variant, trial.cv): store.predictions(trial) for trial in trials}
+    return {(trial.variant, trial.cv): trial.predictions(store) for trial in trials}
 
 
 def score_cells(windows, folds, name, keys=("macro_f1", "macro_f1_int8")):
@@ -88,7 +89,9 @@ def float_head_gain(windows, shared, own):
     gains = []
     for drawn in np.random.default_rng(0).integers(len(animals), size=(RESAMPLES, len(animals))):
         rows = np.concatenate([animals[i] for i in drawn])
-        before, after = (score(windows, [Predictions(indices[rows], x[rows], x[rows])])["macro_f1"] for x in predicted)
+        before, after = (
+            score(windows, [FoldPredictions(indices[rows], x[rows], x[rows])])["macro_f1"] for x in predicted
+        )
         gains.append(after - before)
     return "{:+.3f} to {:+.3f}".format(*np.percentile(gains, [2.5, 97.5]))
 

@@ -1,14 +1,13 @@
-"""One candidate's fits and its cost. Each is kept as it finishes, so that an interrupted search goes on from there."""
+"""One candidate's fits, and its cost."""
 
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import reduce
-from importlib.metadata import version
 from operator import add
 from pathlib import Path
 
-import joblib
 import numpy as np
 from pydantic import BaseModel
 
@@ -17,7 +16,6 @@ from aar.dataset import load_windows
 from aar.errors import DataError, DeviceError, ModelError
 from aar.graph.model import Model
 from aar.io.command import progress
-from aar.io.files import atomic_file
 from aar.sensor import WindowShape
 from aar.windows import Windows
 from aar_deploy.candidates import Candidate
@@ -30,6 +28,11 @@ from aar_export.fitting import Budget, fit_to_budget
 from aar_firmware.collar import Collar
 from aar_host.bench import bench
 from aar_host.collar.battery import Battery, estimate_battery
+from aar_host.collar.power import Power
+from aar_train.crossval.jobs import Method
+from aar_train.crossval.runner import Split, Trial
+from aar_train.crossval.store import Result, Store
+from aar_train.extractor import Extractor
 from aar_train.fit import fit_model
 from aar_train.scores import predict
 from aar_train.settings import Settings
@@ -41,7 +44,6 @@ from aar_train.training import as_run
 MEASURING_BOARD = "mps2-an386"
 MAX_WINDOWS = 20_000  # that one fit of the search trains on, or is tested on
 
-_FORMAT = 1
 _MEASURED_WINDOWS = 8
 
 
@@ -51,15 +53,6 @@ class CandidateCost(BaseModel):
     flash_bytes: int
     ram_bytes: int
     battery: Battery
-
-
-class _Kept(BaseModel):
-    """A fit."""
-
-    float_counts: list[list[list[int]]]
-    int8_counts: list[list[list[int]]]
-    refit_seconds: float
-    cost: CandidateCost | None
 
 
 @dataclass(frozen=True)
@@ -84,7 +77,7 @@ class Search:
     cache: Path
 
     def windows(self, candidate: Candidate) -> Windows:
-        """What was left out of them has been said once already."""
+        """What was left out of them has been reported once already."""
         with progress.capture():
             windowing = candidate.windowing(self.request.windowing, self.shape)
             windows = load_windows(self.request.data, windowing, self.cache)
@@ -102,86 +95,84 @@ class Search:
         )
 
 
-def run_trial(search: Search, candidate: Candidate) -> CandidateTrial | str:
-    """The trial, or why the candidate is out."""
-    try:
-        return _Fits(search, candidate).trial()
-    except (DataError, ModelError) as error:
-        return str(error)
-
-
 def check_fits(flash_bytes: int | None, ram_bytes: int | None, limits: Budget) -> None:
     for memory, needed, limit in ("flash", flash_bytes, limits.flash), ("RAM", ram_bytes, limits.ram):
         if needed and limit is not None and needed > limit:
             raise ModelError(f"it needs {needed:,} bytes of {memory}, and the budget is {limit:,}")
 
 
-class _Fits:
-    def __init__(self, search: Search, candidate: Candidate) -> None:
-        self._search, self._candidate, self._windows = search, candidate, search.windows(candidate)
-        self._settings, self._budget = search.settings(candidate), search.budget(candidate)
-        self._shared: dict[str, Array] = {}
-        key = _FORMAT, version("aar-edge"), self._windows, search.validation, self._settings, self._budget
-        self._folder = search.cache / f"trial-{joblib.hash(key)}"
+@dataclass(frozen=True)
+class _Deployed(Method):
+    """A fit as a collar would have it: with its head cut to the budget."""
 
-    def trial(self) -> CandidateTrial:
-        outer, inner = self._search.validation.folds(self._windows, self._settings.seed)
-        first = self._kept("outer-0", outer[0], measured=True)
-        assert first.cost is not None
-        check_fits(first.cost.flash_bytes, first.cost.ram_bytes, self._search.request.limits(self._windows.shape))
-        fits = [first, *(self._kept(f"outer-{i}", outer[i]) for i in range(1, len(outer)))]
-        return CandidateTrial(
-            self._candidate,
-            first.cost,
-            reduce(add, (Tally(np.array(fit.int8_counts)) for fit in fits)),
-            reduce(add, (Tally(np.array(fit.float_counts)) for fit in fits)),
-            [Tally(np.array(self._kept(f"inner-{i}", fold).int8_counts)) for i, fold in enumerate(inner)],
-            min(fit.refit_seconds for fit in fits),
-        )
+    packages = (*Method.packages, "aar_export", "aar_firmware", "aar_host", "aar_deploy")
 
-    def _kept(self, name: str, fold: Fold, measured: bool = False) -> _Kept:
-        path = self._folder / (f"{name}-{joblib.hash(self._search.request.power)}.json" if measured else f"{name}.json")
-        try:
-            return _Kept.model_validate_json(path.read_bytes())
-        except (OSError, ValueError):
-            kept = self._fit(fold, measured)
-        with atomic_file(path) as scratch:
-            scratch.write_text(kept.model_dump_json(), encoding="utf-8")
-        return kept
+    budget: Budget
+    power: Power | None  # None: its cost is not measured
 
-    def _fit(self, fold: Fold, measured: bool) -> _Kept:
-        windows, started = self._windows, time.monotonic()
-        parts = (draw(part, MAX_WINDOWS, self._settings.seed) for part in (fold.train, fold.validation, fold.test))
-        task = Task(windows, Fold(fold.name, *parts), self._settings, shared=self._shared)
-        fit = fit_model(task)
-        if self._settings.recipe.head:
-            cut = fit_to_budget(fit.int8_model, Options(), self._budget, as_run(fit, task, Path(), {})).model
+    def result(self, task: Task, extractor: Callable[[], Extractor]) -> Result:
+        windows, started = task.windows, time.monotonic()
+        fit = fit_model(task, extractor())
+        if task.settings.recipe.head:
+            cut = fit_to_budget(fit.int8_model, Options(), self.budget, as_run(fit, task, Path(), {})).model
             fit = replace(fit, int8_model=cut, float_model=replace(fit.float_model, head=cut.head))
         seconds, predicted = time.monotonic() - started, predict(fit, task)
-        samples = windows.samples[draw(fold.train, _MEASURED_WINDOWS, self._settings.seed)]
-        return _Kept(
-            float_counts=Tally.of(windows, predicted.indices, predicted.float_labels).counts.tolist(),
-            int8_counts=Tally.of(windows, predicted.indices, predicted.int8_labels).counts.tolist(),
-            refit_seconds=seconds * len(windows) / len(task.fold.train),
-            cost=_measure(fit.int8_model, samples, self._search) if measured else None,
+        samples = windows.samples[draw(task.fold.train, _MEASURED_WINDOWS, task.settings.seed)]
+        cost = _measure(fit.int8_model, samples, self.power).model_dump_json() if self.power else ""
+        return {
+            "float": Tally.of(windows, predicted.indices, predicted.float_labels).counts,
+            "int8": Tally.of(windows, predicted.indices, predicted.int8_labels).counts,
+            "refit_seconds": np.array(seconds * len(windows) / len(task.fold.train)),
+            "cost": np.array(bytearray(cost.encode())),
+        }
+
+
+class Fits:
+    """The first is measured, so that a candidate over a budget needs no others."""
+
+    def __init__(self, search: Search, candidate: Candidate) -> None:
+        self._search, self._candidate, self._store = search, candidate, Store(search.cache / "fits")
+        windows, settings, budget = search.windows(candidate), search.settings(candidate), search.budget(candidate)
+        outer, inner = (
+            [
+                Fold(f.name, *(draw(part, MAX_WINDOWS, settings.seed) for part in (f.train, f.validation, f.test)))
+                for f in folds
+            ]
+            for folds in search.validation.folds(windows, settings.seed)
         )
+        split = Split(windows, {"first": outer[:1], "outer": outer[1:], "inner": inner})
+        powers = {"first": search.request.power, "outer": None, "inner": None}
+        self.trials = [Trial(candidate.name, split, cv, settings, _Deployed(budget, powers[cv])) for cv in powers]
+
+    def cost(self) -> CandidateCost | None:
+        if not (first := self._store.read(*self.trials[0].fits)):
+            return None
+        cost = CandidateCost.model_validate_json(first["cost"].tobytes())
+        check_fits(cost.flash_bytes, cost.ram_bytes, self._search.request.limits(self.trials[0].split.windows.shape))
+        return cost
+
+    def trial(self) -> CandidateTrial | None:
+        """None until every fit is done."""
+        fits = [fit for trial in self.trials for key in trial.fits if (fit := self._store.read(key))]
+        if len(fits) < sum(len(trial.fits) for trial in self.trials) or not (cost := self.cost()):
+            return None
+        count = 1 + len(self.trials[1].fits)
+        int8, floats = (reduce(add, (Tally(fit[form]) for fit in fits[:count])) for form in ("int8", "float"))
+        inner, seconds = [Tally(fit["int8"]) for fit in fits[count:]], min(fit["refit_seconds"] for fit in fits[:count])
+        return CandidateTrial(self._candidate, cost, int8, floats, inner, float(seconds))
 
 
-def _measure(model: Model, windows: Array, search: Search) -> CandidateCost:
+def _measure(model: Model, windows: Array, power: Power) -> CandidateCost:
     plan = Collar().plan(model)
-    with tempfile.TemporaryDirectory(dir=search.cache.absolute()) as scratch:
+    with tempfile.TemporaryDirectory() as scratch:
         result = bench(write_export(model, Path(scratch) / "export", windows), MEASURING_BOARD)
     if result.mismatches:
         raise DeviceError(f"{result.mismatches} of a candidate's {result.windows} answers differ from the reference")
-    measured = result.label_only
-    instructions, cycles = (
-        measured.instructions.median or 0,
-        measured.cycles.median or 0,
-    )  # the board gives all of these
+    cycles = result.label_only.cycles.median or 0  # the board gives all of these
     return CandidateCost(
-        instructions=instructions,
+        instructions=result.label_only.instructions.median or 0,
         cycles=cycles,
         flash_bytes=result.flash_bytes.model or 0,
         ram_bytes=result.ram_bytes.model or 0,
-        battery=estimate_battery(plan, cycles, search.request.power),
+        battery=estimate_battery(plan, cycles, power),
     )

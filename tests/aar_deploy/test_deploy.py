@@ -1,7 +1,6 @@
 import json
 import shlex
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
@@ -23,16 +22,6 @@ AWKWARD = '<script>"$x^2$ & co'
 ONLY = ("collar-5hz-6ch", "collar-5hz-3ch")
 
 
-class Threads(ThreadPoolExecutor):
-    """In place of processes, each of which would load torch again."""
-
-    def __init__(self, *_, **__):
-        super().__init__(1)
-
-    def shutdown(self, kill_workers):
-        super().shutdown(cancel_futures=True)
-
-
 class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()
@@ -52,7 +41,7 @@ def quick():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(network, "PROTOCOL", replace(network.PROTOCOL, epochs=3))
         patch.setattr(network, "_MIN_SHOWN", 0)
-        patch.setattr(search, "ProcessPoolExecutor", Threads)
+        patch.setattr(search, "_MAX_PROCESSES", 1)
         yield
 
 
@@ -66,7 +55,7 @@ def request_for(folder, animals):
 @pytest.fixture(scope="module")
 def deployed(tmp_path_factory, quick):
     """After an interruption, with the folds that were fitted in all."""
-    folder, fitted, fit = tmp_path_factory.mktemp("deploy"), [], trial._Fits._fit
+    folder, fitted, fit = tmp_path_factory.mktemp("deploy"), [], trial._Deployed.result
     request = request_for(folder, 3)
 
     def interrupted_once(self, *arguments):
@@ -76,7 +65,7 @@ def deployed(tmp_path_factory, quick):
         return fit(self, *arguments)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(trial._Fits, "_fit", interrupted_once)
+        patch.setattr(trial._Deployed, "result", interrupted_once)
         with pytest.raises(KeyboardInterrupt):
             deploy(request, folder / "runs")
         return request, folder / "runs", deploy(request, folder / "runs"), sum(fitted)
@@ -153,21 +142,17 @@ def test_a_budget_that_nothing_meets_names_what_each_candidate_needs(deployed):
         deploy(replace(request, flash=2048), runs)
 
 
-def test_real_processes_finish_one_candidate_when_time_is_up_and_start_no_more(deployed, monkeypatch):
-    from joblib.externals.loky import ProcessPoolExecutor
-
+def test_one_candidate_is_finished_when_time_is_up_and_no_more_start(deployed):
     request, runs, result, _ = deployed
-    monkeypatch.setattr(search, "ProcessPoolExecutor", ProcessPoolExecutor)
-    monkeypatch.setattr(search, "_MAX_PROCESSES", 1)
     late = deploy(replace(request, minutes=1e-6), runs)
     assert [entry.status for entry in late.candidates] == ["chosen", "not reached"]
     assert late.macro_f1_int8 == result.candidates[0].macro_f1_int8
 
 
-@pytest.mark.parametrize(("animals", "said"), [(1, "One animal cannot tell"), (2, "cannot also choose")])
-def test_too_few_animals_get_firmware_and_what_cannot_be_known(animals, said, tmp_path):
+@pytest.mark.parametrize(("animals", "note"), [(1, "One animal cannot tell"), (2, "cannot also choose")])
+def test_too_few_animals_get_firmware_and_what_cannot_be_known(animals, note, tmp_path):
     result = deploy(request_for(tmp_path, animals), tmp_path / "runs")
-    assert said in Page(result.report).text
+    assert note in Page(result.report).text
     assert (result.macro_f1_int8 is None, result.accuracy.interval) == (animals == 1, None)
     assert [entry.status for entry in result.candidates] == ["chosen", "not reached"]
 

@@ -32,10 +32,10 @@ def trial(accuracy, days, seed=0):
 
 
 def test_a_tally_scores_as_scikit_learn_does():
-    said = np.random.default_rng(0).integers(3, size=len(HERD))
-    tally, others = Tally.of(HERD, np.arange(len(HERD)), said), HERD.animal != 2
-    assert tally.macro_f1 == pytest.approx(f1_score(HERD.labels, said, average="macro"))
-    assert tally.without_each[2] == pytest.approx(f1_score(HERD.labels[others], said[others], average="macro"))
+    predicted = np.random.default_rng(0).integers(3, size=len(HERD))
+    tally, others = Tally.of(HERD, np.arange(len(HERD)), predicted), HERD.animal != 2
+    assert tally.macro_f1 == pytest.approx(f1_score(HERD.labels, predicted, average="macro"))
+    assert tally.without_each[2] == pytest.approx(f1_score(HERD.labels[others], predicted[others], average="macro"))
 
 
 def test_the_jackknife_of_a_mean_is_students_interval():

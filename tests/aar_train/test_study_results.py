@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 from sklearn import metrics as sk
 
-from aar_train.scores import Predictions
+from aar_train.scores import FoldPredictions
 from aar_train.study import metrics
 from aar_train.study.statistics import compare
 from tests.support.herds import easy_windows
@@ -14,10 +14,14 @@ from tests.support.herds import easy_windows
 def guesses(windows, kinds):
     """One fold for each animal, right about half the time."""
     rng = np.random.default_rng(1)
-    said = np.where(rng.random(len(windows)) < 0.4, windows.labels, rng.integers(kinds, size=len(windows)))
+    predicted = np.where(rng.random(len(windows)) < 0.4, windows.labels, rng.integers(kinds, size=len(windows)))
     margins = rng.normal(size=(len(windows), len(windows.classes)))
     folds = [np.flatnonzero(windows.animal == i) for i in range(len(windows.animals))]
-    return said, margins, [Predictions(test, said[test], said[test], margins[test]) for test in folds]
+    return (
+        predicted,
+        margins,
+        [FoldPredictions(test, predicted[test], predicted[test], margins[test]) for test in folds],
+    )
 
 
 def scored(windows, folds):
@@ -26,39 +30,41 @@ def scored(windows, folds):
 
 def test_metrics_agree_with_scikit_learn():
     windows = easy_windows(classes=4)
-    said, margins, folds = guesses(windows, 3)  # the last class is never said
+    predicted, margins, folds = guesses(windows, 3)  # the last class is never predicted
     ours, truth = scored(windows, folds), windows.labels
-    assert ours[None, None, "macro_f1"] == pytest.approx(sk.f1_score(truth, said, average="macro"))
-    assert ours[None, None, "balanced_accuracy"] == pytest.approx(sk.balanced_accuracy_score(truth, said))
-    theirs = sk.precision_recall_fscore_support(truth, said, zero_division=0)
+    assert ours[None, None, "macro_f1"] == pytest.approx(sk.f1_score(truth, predicted, average="macro"))
+    assert ours[None, None, "balanced_accuracy"] == pytest.approx(sk.balanced_accuracy_score(truth, predicted))
+    theirs = sk.precision_recall_fscore_support(truth, predicted, zero_division=0)
     for metric, values in zip(("precision", "recall", "f1"), theirs, strict=False):
         assert [ours[None, name, metric] for name in windows.classes] == pytest.approx(values)
     for name, fold in zip(windows.animals, folds, strict=True):
-        expected = sk.f1_score(truth[fold.indices], said[fold.indices], average="macro")
+        expected = sk.f1_score(truth[fold.indices], predicted[fold.indices], average="macro")
         assert ours[name, None, "macro_f1"] == pytest.approx(expected)
     areas = [sk.roc_auc_score(np.eye(4)[truth[fold.indices]], margins[fold.indices]) for fold in folds]
     assert ours[None, None, "auc"] == pytest.approx(np.mean(areas))
-    assert [cell.windows for cell in metrics.confusion(windows, folds)] == list(sk.confusion_matrix(truth, said).flat)
+    assert [cell.windows for cell in metrics.confusion(windows, folds)] == list(
+        sk.confusion_matrix(truth, predicted).flat
+    )
 
 
 def test_multi_label_metrics_agree_with_scikit_learn():
     windows = replace(easy_windows(classes=4), classes=("lying", "chewing"), multi_label=True)
-    said, _, folds = guesses(windows, 4)
-    truth, said = (np.c_[masks & 1, masks >> 1] for masks in (windows.labels, said))
+    predicted, _, folds = guesses(windows, 4)
+    truth, predicted = (np.c_[masks & 1, masks >> 1] for masks in (windows.labels, predicted))
     ours = scored(windows, folds)
-    assert ours[None, None, "macro_f1"] == pytest.approx(sk.f1_score(truth, said, average="macro"))
-    assert ours[None, "chewing", "precision"] == pytest.approx(sk.precision_score(truth[:, 1], said[:, 1]))
-    cells = {(cell.truth, cell.said): cell.windows for cell in metrics.confusion(windows, folds)}
+    assert ours[None, None, "macro_f1"] == pytest.approx(sk.f1_score(truth, predicted, average="macro"))
+    assert ours[None, "chewing", "precision"] == pytest.approx(sk.precision_score(truth[:, 1], predicted[:, 1]))
+    cells = {(cell.truth, cell.predicted): cell.windows for cell in metrics.confusion(windows, folds)}
     names = ("not lying", "lying")
-    assert [[cells[a, b] for b in names] for a in names] == sk.multilabel_confusion_matrix(truth, said)[0].tolist()
+    assert [[cells[a, b] for b in names] for a in names] == sk.multilabel_confusion_matrix(truth, predicted)[0].tolist()
 
 
 def test_errors_in_minutes_cancel_within_an_animal_and_not_between_animals():
     windows = easy_windows(animals=2, each=12, classes=2)
-    said = windows.labels.copy()
-    said[[0, 1, 2, 12]] = 1, 1, 1, 0  # the first goat loses 2 of its 24 windows of behaviour 0
-    said[[36, 37, 38, 39]] = 0  # the second gains 4
-    ours = scored(windows, [Predictions(np.arange(48), said, said, np.zeros((48, 2)))])
+    predicted = windows.labels.copy()
+    predicted[[0, 1, 2, 12]] = 1, 1, 1, 0  # the first goat loses 2 of its 24 windows of behaviour 0
+    predicted[[36, 37, 38, 39]] = 0  # the second gains 4
+    ours = scored(windows, [FoldPredictions(np.arange(48), predicted, predicted, np.zeros((48, 2)))])
     assert [ours[goat, "behaviour 0", "minutes_bias"] for goat in windows.animals] == pytest.approx([-120, 240])
     assert (ours[None, "behaviour 0", "minutes_bias"], ours[None, "behaviour 0", "minutes_error"]) == pytest.approx(
         (60, 180)

@@ -16,7 +16,7 @@ from aar_train.cli import app
 from aar_train.model_labels import marked
 from aar_train.recipes import RECIPES
 from aar_train.runs import open_run
-from aar_train.scores import Predictions, score
+from aar_train.scores import FoldPredictions, score
 from aar_train.settings import Settings
 from aar_train.training import train
 from tests.support.herds import easy_windows, only
@@ -85,7 +85,7 @@ def test_the_windows_are_never_read_whole(tmp_path, monkeypatch):
             assert self.samples[index].size < self.samples.size / 4
             return self.samples[index]
 
-    for limit in ("tables._BATCH_VALUES", 2000), ("extractor.CALIBRATION_WINDOWS", 30), ("training.CHECK_WINDOWS", 30):
+    for limit in ("batches._BATCH_VALUES", 2000), ("extractor.CALIBRATION_WINDOWS", 30), ("training.CHECK_WINDOWS", 30):
         monkeypatch.setattr(f"aar_train.{limit[0]}", limit[1])
     windows = easy_windows(each=24, channels=3)
     for model in "e", "mlp":
@@ -96,10 +96,10 @@ def test_the_windows_are_never_read_whole(tmp_path, monkeypatch):
 def test_scores_equal_scikit_learns_and_leave_out_untested_classes():
     windows = easy_windows(classes=4)
     tested = np.flatnonzero(windows.labels != 2)
-    truth, said = windows.labels[tested], np.random.default_rng(0).integers(4, size=len(tested))
-    scores = score(windows, [Predictions(tested[p], said[p], truth[p]) for p in (slice(50), slice(50, None))])
-    assert scores["macro_f1"] == pytest.approx(metrics.f1_score(truth, said, labels=[0, 1, 3], average="macro"))
-    recall = metrics.recall_score(truth, said, labels=[0, 1, 3], average="macro")
+    truth, predicted = windows.labels[tested], np.random.default_rng(0).integers(4, size=len(tested))
+    scores = score(windows, [FoldPredictions(tested[p], predicted[p], truth[p]) for p in (slice(50), slice(50, None))])
+    assert scores["macro_f1"] == pytest.approx(metrics.f1_score(truth, predicted, labels=[0, 1, 3], average="macro"))
+    recall = metrics.recall_score(truth, predicted, labels=[0, 1, 3], average="macro")
     assert scores["balanced_accuracy"] == pytest.approx(recall)
     assert scores["macro_f1_int8"] == 1
     assert scores["f1"]["behaviour 2"] is None
@@ -213,7 +213,7 @@ def test_the_command_reports_as_json_or_text(tmp_path):
     simulate_herd(herd, animals=3, minutes=6)
     herd.write_text(herd.read_text().replace("eating", "[/eating]"))
     common = ["--model", "svm", "--data", str(herd), "--window", "4", "--runs", str(tmp_path / "runs")]
-    result = json.loads(CliRunner().invoke(app, [*common, "--json", "--int8", "--cv", "kfold"]).stdout)
+    result = json.loads(CliRunner().invoke(app, [*common, "--json", "--int8", "--cv", "kfold", "--jobs", "1"]).stdout)
     assert (result["cv"], result["synthetic"], result["windows"]) == ("kfold", True, result["test_windows"])
     assert 0.4 < result["macro_f1"] == result["macro_f1_int8"] <= 1
     text = CliRunner().invoke(app, [*common, "--name", "again", "--channels", "ax, ay, az"]).stdout

@@ -38,6 +38,7 @@ def main(
     seed: Annotated[int, typer.Option(help="Seeds the splits and the training.")] = Settings.seed,
     name: Annotated[str | None, typer.Option(help="Name of the run, if not the model's.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace a run of that name, and its export.")] = False,
+    jobs: Annotated[int | None, typer.Option(min=1, help="Folds at once.", show_default="one a core")] = None,
     list_models: Annotated[bool, typer.Option("--list", help="Show the models.")] = False,
     window: Annotated[float, _windows("Seconds in a window.")] = 10.0,
     rate: Annotated[float | None, _windows("Resample to this rate, in Hz.")] = None,
@@ -87,7 +88,7 @@ def main(
     from aar_train.training import train
 
     with progress_bar() as advance:
-        run = train(windows, settings, cv, runs, name, force, advance, {"data": str(data), **vars(windowing)})
+        run = train(windows, settings, cv, runs, name, force, advance, {"data": str(data), **vars(windowing)}, jobs)
     result = {"model": settings.model, "run": str(run.folder), "synthetic": run.synthetic, **run.description.scores}
     if not int8:
         del result["macro_f1_int8"]

@@ -55,7 +55,7 @@ def refit(
     progress("computing vectors", 0.0)
     extractor = _frozen(base, windows)
     settings = Settings(before.model, seed, own=Recipe("", lambda task: extractor, head, (), windows.multi_label))
-    fit, task, scores = cross_validate(windows, settings, cv, progress, seen)
+    fit, task, scores = cross_validate(windows, settings, cv, runs / ".cache", progress, seen=seen)
     if known := [animal for animal in scores.get("animals", ()) if identity(animal) in seen]:
         scores["notes"].append(f"The extractor may know {listed(known)}, so this overstates the score on new animals.")
     source = {**(source or {}), "extractor": before.int8_hash, "head": head}

@@ -1,4 +1,4 @@
-"""What a fit says of its test windows, and the scores of all folds together."""
+"""A fit's predictions for its test windows, and the scores of all folds together."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from aar_train.task import Task
 
 
 @dataclass(frozen=True)
-class Predictions:
+class FoldPredictions:
     """One fold's test windows."""
 
     indices: Array
@@ -26,7 +26,7 @@ class Predictions:
     margins: Array | None = None  # [windows, classes]: larger where the float model is surer of the class
 
 
-def predict(fit: Fit, task: Task) -> Predictions:
+def predict(fit: Fit, task: Task) -> FoldPredictions:
     """Run both models on the fold's test windows."""
     samples, test = task.windows.samples, task.fold.test
     answers = [fit.float_model.run(batch) for batch in batches(samples, test)]
@@ -34,7 +34,7 @@ def predict(fit: Fit, task: Task) -> Predictions:
     if fit.int8_model.graph is not fit.float_model.graph:
         int8_labels = apply(lambda batch: fit.int8_model.run(batch).labels, samples, test)
     margins = np.concatenate([_margins(answer, task.windows.multi_label) for answer in answers])
-    return Predictions(test, float_labels, int8_labels, margins)
+    return FoldPredictions(test, float_labels, int8_labels, margins)
 
 
 def _margins(answers: Answers, multi_label: bool) -> Array:
@@ -46,7 +46,7 @@ def _margins(answers: Answers, multi_label: bool) -> Array:
     return np.asarray(scores - np.where(scores == best, second, best))
 
 
-def score(windows: Windows, folds: Sequence[Predictions]) -> dict[str, Any]:
+def score(windows: Windows, folds: Sequence[FoldPredictions]) -> dict[str, Any]:
     """Scores of the pooled predictions. A class that no test window has is left out of every mean."""
     indices, labels, int8_labels = (
         np.concatenate(parts)
@@ -91,7 +91,7 @@ def _balanced_accuracy(windows: Windows, truth: Array, predicted: Array) -> Arra
     return both
 
 
-def _auc(windows: Windows, folds: Sequence[Predictions], behaviour: int) -> float | None:
+def _auc(windows: Windows, folds: Sequence[FoldPredictions], behaviour: int) -> float | None:
     """The mean over the folds that have windows with and without the behaviour. Margins compare within a fold only."""
     from sklearn.metrics import roc_auc_score  # slow to load
 

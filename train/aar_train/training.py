@@ -1,14 +1,19 @@
 """From windows to a scored, stored run."""
 
 from collections.abc import Collection
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
-from aar.arrays import Array
+from aar.errors import ModelError
 from aar.windows import Windows
+from aar_train.crossval.jobs import sharing_task
+from aar_train.crossval.pools import local_cores
+from aar_train.crossval.runner import Split, Trial, fit_all
+from aar_train.crossval.store import Store
 from aar_train.extractor import calibration_indices
 from aar_train.fit import Fit, check_suits, fit_model
 from aar_train.model_labels import identity, model_labelled
@@ -32,34 +37,46 @@ def train(
     force: bool = False,
     progress: Progress = silent,
     source: dict[str, Any] | None = None,
+    jobs: int | None = 1,
 ) -> Run:
     """Score a model by `cv` and store it. After `loso` or `kfold`, the stored model is trained on all animals.
 
-    `source` is any JSON data that says where the windows came from; the run keeps it.
+    `source` is any JSON data that says where the windows came from; the run keeps it. Folds run in `jobs`
+    processes at once; None is one for each core.
     """
     name = settings.model if name is None else name
     check_free(runs, name, force)
-    fit, task, scores = cross_validate(windows, settings, cv, progress)
+    fit, task, scores = cross_validate(windows, settings, cv, runs / ".cache", progress, jobs)
     run = as_run(fit, task, run_folder(runs, name), scores, source)
     save_run(run, fit.files, force)
     return run
 
 
 def cross_validate(
-    windows: Windows, settings: Settings, cv: Scheme, progress: Progress = silent, seen: Collection[str] = ()
+    windows: Windows,
+    settings: Settings,
+    cv: Scheme,
+    cache: Path,
+    progress: Progress = silent,
+    jobs: int | None = 1,
+    seen: Collection[str] = (),
 ) -> tuple[Fit, Task, dict[str, Any]]:
     """The fit to store, its task, and the scores of all folds. `seen` is as for `make_folds`."""
     check_suits(windows, settings)
     folds = make_folds(windows, cv, settings.seed, seen)
-    if cv in ("loso", "kfold"):
-        folds += make_folds(windows, "none", settings.seed)
-    shared: dict[str, Array] = {}
-    predictions = []
-    for i, fold in enumerate(folds):
-        task = Task(windows, fold, settings, partial(_within, progress, fold.name, i, len(folds)), shared)
-        fit = fit_model(task)
-        if len(fold.test):
-            predictions.append(predict(fit, task))
+    task, predictions = Task(windows, folds[0], settings, progress), []
+    if cv not in ("holdout", "none"):
+        trial = Trial(settings.model, Split(windows, {cv: folds}), cv, settings)
+        with TemporaryDirectory() as forgotten:  # no key covers the code of a user's own model
+            store = Store(Path(forgotten) if settings.own else cache / "fits")
+            for why in fit_all([trial], store, local_cores(cache, jobs), progress).failed.values():
+                raise ModelError(f"training failed when {why}")
+            predictions = trial.predictions(store)
+        folds = [*folds, *make_folds(windows, "none", settings.seed)]
+        task = replace(sharing_task(windows, trial.split.key, folds[-1], settings, cache), progress=progress)
+    fit = fit_model(task)
+    if cv == "holdout":
+        predictions = [predict(fit, task)]
     scores = score(windows, predictions) if predictions else {"macro_f1": None, "macro_f1_int8": None}
     return fit, task, {"cv": cv, **scores, "notes": fold_notes(windows, folds)}
 
@@ -96,7 +113,3 @@ def as_run(fit: Fit, task: Task, folder: Path, scores: dict[str, Any], source: d
         float_model=fit.float_model,
         int8_model=fit.int8_model,
     )
-
-
-def _within(progress: Progress, fold: str, index: int, folds: int, doing: str, done: float) -> None:
-    progress(f"{fold}: {doing}" if folds > 1 else doing, (index + done) / folds)

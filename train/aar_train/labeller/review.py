@@ -41,7 +41,7 @@ class Review(BaseModel):
 
 
 def write_review(windows: pl.DataFrame, classes: Sequence[str], each: int, seed: int, folder: Path) -> int:
-    """Draw `each` of every label. The sheet keeps the order of the recordings, and hides what the model said."""
+    """Draw `each` of every label. The sheet keeps the order of the recordings, and hides the model's labels."""
     drawn = windows.with_columns(turn=pl.int_range(pl.len()).shuffle(seed))
     drawn = drawn.filter(pl.col("turn").rank().over("label") <= each).with_row_index("id", 1)
     write_sheet(drawn.drop("label", "turn").with_columns(seen=None), folder / SHEET)

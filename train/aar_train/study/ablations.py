@@ -1,10 +1,12 @@
 """IBA-Net with a part taken out or another loss (paper 4, sections 4.1 and 4.2)."""
 
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from torch import nn
 
+from aar_train.crossval.jobs import Method
 from aar_train.extractor import Extractor, learn
 from aar_train.loop import Learner
 from aar_train.models import iba_net
@@ -15,8 +17,12 @@ from aar_train.task import Task
 _BRANCH = {"full-rate": 0, "half-rate": 1, "fifth-rate": 2}
 
 
-def extract(ablation: Ablation, task: Task) -> Extractor:
-    return learn(partial(define, ablation), iba_net.PROTOCOL, "float32", task)
+@dataclass(frozen=True)
+class Ablated(Method):
+    ablation: Ablation
+
+    def extract(self, task: Task) -> Extractor:
+        return learn(partial(define, self.ablation), iba_net.PROTOCOL, "float32", task)
 
 
 def define(ablation: Ablation, task: Task) -> Learner:

@@ -29,7 +29,7 @@ def study(
     model: Annotated[str | None, _values("As in a,b,e.")] = None,
     window: Annotated[str | None, _values("Seconds.")] = None,
     rate: Annotated[str | None, _values("Hz.")] = None,
-    epochs: Annotated[str | None, _values("The most for a network.")] = None,
+    epochs: Annotated[str | None, _values("A network's limit.")] = None,
     seed: Annotated[str | None, _values("They change the training, and not the folds.")] = None,
     cv: Annotated[str | None, _values("Of loso, grouped and kfold.")] = None,
     other: Annotated[
@@ -64,7 +64,7 @@ def study(
 
     open_dataset(data)  # a mistyped name is refused before torch loads
 
-    from aar_train.study import pools
+    from aar_train.crossval import pools
     from aar_train.study import study as api
 
     pool = pools.cluster(scheduler) if scheduler else pools.local_cores(runs / ".cache", jobs)

@@ -8,7 +8,7 @@ import numpy as np
 from aar.arrays import Array
 from aar.graph.heads.base import memberships
 from aar.windows import Windows
-from aar_train.scores import Predictions, score
+from aar_train.scores import FoldPredictions, score
 
 MINUTES_A_DAY = 24 * 60
 
@@ -24,14 +24,14 @@ class Score(NamedTuple):
 
 class Confusion(NamedTuple):
     truth: str
-    said: str
+    predicted: str
     windows: int
 
 
-def scores(windows: Windows, folds: Sequence[Predictions]) -> Iterator[Score]:
+def scores(windows: Windows, folds: Sequence[FoldPredictions]) -> Iterator[Score]:
     """A behaviour that no test window has gets no score, but for the minutes that are wrongly given to it."""
     pooled = score(windows, folds)
-    truth, said, animal = _outcomes(windows, folds)
+    truth, predicted, animal = _outcomes(windows, folds)
     for metric in "test_windows", "macro_f1", "macro_f1_int8", "balanced_accuracy":
         yield Score(None, None, metric, pooled[metric])
     areas = [area for area in pooled["auc"].values() if area is not None]
@@ -39,33 +39,33 @@ def scores(windows: Windows, folds: Sequence[Predictions]) -> Iterator[Score]:
     for name, macro_f1 in pooled["animals"].items():
         yield Score(name, None, "macro_f1", macro_f1)
     for index in np.flatnonzero(truth.any(axis=0)):
-        name, right = windows.classes[index], (truth[:, index] & said[:, index]).sum()
-        yield Score(None, name, "precision", right / max(said[:, index].sum(), 1))
+        name, right = windows.classes[index], (truth[:, index] & predicted[:, index]).sum()
+        yield Score(None, name, "precision", right / max(predicted[:, index].sum(), 1))
         yield Score(None, name, "recall", right / truth[:, index].sum())
         yield Score(None, name, "f1", pooled["f1"][name])
         yield Score(None, name, "auc", pooled["auc"][name])
-    yield from _minutes(windows, truth, said, animal)
+    yield from _minutes(windows, truth, predicted, animal)
 
 
-def confusion(windows: Windows, folds: Sequence[Predictions]) -> Iterator[Confusion]:
+def confusion(windows: Windows, folds: Sequence[FoldPredictions]) -> Iterator[Confusion]:
     """Every cell of the matrix. Where behaviours hold at once, each has its own two by two."""
-    truth, said, _ = _outcomes(windows, folds)
-    matrices = [(windows.classes, truth, said)]
+    truth, predicted, _ = _outcomes(windows, folds)
+    matrices = [(windows.classes, truth, predicted)]
     if windows.multi_label:
         matrices = [
-            ((name, f"not {name}"), np.c_[holds, ~holds], np.c_[told, ~told])
-            for name, holds, told in zip(windows.classes, truth.T, said.T, strict=True)
+            ((name, f"not {name}"), np.c_[holds, ~holds], np.c_[given, ~given])
+            for name, holds, given in zip(windows.classes, truth.T, predicted.T, strict=True)
         ]
     for names, rows, columns in matrices:
         for (row, column), count in np.ndenumerate(rows.T.astype(np.float64) @ columns):
             yield Confusion(names[row], names[column], int(count))
 
 
-def _minutes(windows: Windows, truth: Array, said: Array, animal: Array) -> Iterator[Score]:
+def _minutes(windows: Windows, truth: Array, predicted: Array, animal: Array) -> Iterator[Score]:
     """The error in a day that had each behaviour in the shares of an animal's test windows."""
     animals = np.unique(animal)
     errors = MINUTES_A_DAY * np.array(
-        [said[animal == i].mean(axis=0) - truth[animal == i].mean(axis=0) for i in animals]
+        [predicted[animal == i].mean(axis=0) - truth[animal == i].mean(axis=0) for i in animals]
     )
     yield Score(None, None, "minutes_error", np.abs(errors).mean())
     for name, error in zip(windows.classes, errors.T, strict=True):
@@ -74,11 +74,11 @@ def _minutes(windows: Windows, truth: Array, said: Array, animal: Array) -> Iter
         yield from (Score(windows.animals[i], name, "minutes_bias", own) for i, own in zip(animals, error, strict=True))
 
 
-def _outcomes(windows: Windows, folds: Sequence[Predictions]) -> tuple[Array, Array, Array]:
-    """What holds and what was said, each bool [test windows, classes], and each window's animal."""
+def _outcomes(windows: Windows, folds: Sequence[FoldPredictions]) -> tuple[Array, Array, Array]:
+    """What holds and what was predicted, each bool [test windows, classes], and each window's animal."""
     indices = np.concatenate([fold.indices for fold in folds])
-    truth, said = (
+    truth, predicted = (
         memberships(labels, len(windows.classes), windows.multi_label)
         for labels in (windows.labels[indices], np.concatenate([fold.float_labels for fold in folds]))
     )
-    return truth, said, windows.animal[indices]
+    return truth, predicted, windows.animal[indices]

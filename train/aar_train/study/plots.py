@@ -111,8 +111,8 @@ def _confusion(results: Results) -> Figure:
         cells = results.confusion.filter(variant=variant.name, cv=results.summary.cv)
         names = cells["truth"].unique(maintain_order=True).to_list()
         counts = np.zeros((len(names), len(names)))
-        for truth, said, windows in cells.select("truth", "said", "windows").iter_rows():
-            counts[names.index(truth), names.index(said)] += windows
+        for truth, predicted, windows in cells.select("truth", "said", "windows").iter_rows():
+            counts[names.index(truth), names.index(predicted)] += windows
         shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
         axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
         axes.set_xticks(range(len(names)), names, rotation=45, ha="right")

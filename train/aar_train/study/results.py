@@ -8,14 +8,16 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
+from aar_train.crossval.runner import Trial
+from aar_train.crossval.store import Store
 from aar_train.study import metrics
-from aar_train.study.fitting import Store, Trial
 from aar_train.study.grid import Scheme, Study, written
 from aar_train.study.statistics import Comparison, compare
 
 FORMAT = 1
 
 _SCORES = {"animal": pl.String, "behaviour": pl.String, "metric": pl.String, "value": pl.Float64}
+# The column of predictions was released as "said".
 _CONFUSION = {"truth": pl.String, "said": pl.String, "windows": pl.Int64}
 
 
@@ -64,7 +66,7 @@ def gather(study: Study, trials: Sequence[Trial], store: Store, notes: list[str]
     scored, confused = [], []
     keys = _varied(study)
     for trial in trials:
-        choices, folds = study.variants[trial.variant].choices, store.predictions(trial)
+        choices, folds = study.variants[trial.variant].choices, trial.predictions(store)
         place = {"variant": trial.variant} | {key: written(choices[key]) if key in choices else None for key in keys}
         place |= {"cv": trial.cv, "seed": str(trial.settings.seed)}
         scored.append(_table(place, metrics.scores(trial.split.windows, folds), _SCORES))

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from scipy import stats
 
 from aar.arrays import Array
-from aar.errors import ToolError
+from aar.errors import missing_extra
 
 LEVEL = 0.95
 MIN_ANIMALS = 3
@@ -42,7 +42,7 @@ class Comparison(BaseModel):
 
 def check_installed() -> None:
     if not find_spec("statsmodels"):
-        raise ToolError("comparing models needs statsmodels; run: pip install 'aar-edge[studies]'")
+        raise missing_extra("comparing models", "studies")
 
 
 def compare(names: Sequence[str], scores: Array) -> Comparison | None:

@@ -16,15 +16,18 @@ from aar.errors import DataError, ModelError
 from aar.io.files import atomic_folder
 from aar.io.sheets import write_sheet
 from aar.windows import Windowing
+from aar_train.crossval.jobs import Method
+from aar_train.crossval.pools import Pool, local_cores
+from aar_train.crossval.runner import Split, Trial, Work, fit_all
+from aar_train.crossval.store import Store
 from aar_train.fit import check_suits
 from aar_train.model_labels import model_labelled
 from aar_train.settings import Settings
 from aar_train.splits import fold_notes, make_folds
 from aar_train.study import statistics
-from aar_train.study.fitting import Split, Store, Trial, Work, fit_all
-from aar_train.study.grid import STUDIES, Study
+from aar_train.study.ablations import Ablated
+from aar_train.study.grid import Ablation, Study
 from aar_train.study.plots import PICTURES, draw_all
-from aar_train.study.pools import Pool, local_cores
 from aar_train.study.results import Results, gather
 from aar_train.task import Progress, silent
 
@@ -36,7 +39,7 @@ def run_study(
     if len(study.variants) > 1:
         statistics.check_installed()
     trials, notes = plan(study, data, runs / ".cache")
-    store = Store(runs / STUDIES / ".fits")
+    store = Store(runs / ".cache" / "fits")
     work = fit_all(trials, store, pool or local_cores(runs / ".cache"), progress)
     failures = [f"{variant} failed when {why}" for variant, why in work.failed.items()]
     if not (finished := [trial for trial in trials if trial.variant not in work.failed]):
@@ -59,8 +62,9 @@ def plan(study: Study, data: Path, cache: Path) -> tuple[list[Trial], list[str]]
             if len(study.variants) == sum(map(len, left_out.values())):
                 raise
             continue
+        method = Method() if variant.ablation == Ablation() else Ablated(variant.ablation)
         for cv in study.schemes:
-            trials += [Trial(name, split, cv, replace(variant.settings, seed=s), variant.ablation) for s in study.seeds]
+            trials += [Trial(name, split, cv, replace(variant.settings, seed=s), method) for s in study.seeds]
     notes = [f"Left out {listed(names)}: {why}." for why, names in left_out.items()]
     return trials, [*notes, *_notes(trials)]
 
@@ -84,7 +88,7 @@ def _splits(
 
 
 def _notes(trials: list[Trial]) -> list[str]:
-    splits = {trial.split.digest: trial.split for trial in trials}.values()
+    splits = {trial.split.key: trial.split for trial in trials}.values()
     notes = [note for split in splits for folds in split.folds.values() for note in fold_notes(split.windows, folds)]
     behaviours = [set(split.windows.classes) for split in splits]
     if uneven := set.union(*behaviours) - set.intersection(*behaviours):

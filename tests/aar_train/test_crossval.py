@@ -4,17 +4,20 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
 
 from aar.errors import ModelError, StoreError, ToolError
+from aar.io.files import atomic_file
 from aar_train import task
+from aar_train.crossval import jobs, pools, runner
+from aar_train.crossval.runner import Split, Trial, due_jobs, fit_all
+from aar_train.crossval.store import Store, code_key
 from aar_train.settings import Settings
 from aar_train.splits import make_folds
-from aar_train.study import ablations, jobs, pools
-from aar_train.study.fitting import Split, Store, Trial, due_jobs, fit_all
+from aar_train.study import ablations
 from aar_train.study.grid import Ablation
 from tests.support.herds import easy_windows
 
@@ -96,7 +99,7 @@ def test_a_kept_fit_is_reused_only_for_the_same_windows_fold_and_settings(herd, 
         trials_of(herd, "svm", folds=make_folds(herd, "loso", 1)),
         trials_of(herd, "svm", seed=1),
         trials_of(herd, "svm", input="axes"),
-        [replace(trial, ablation=Ablation("mean"))],
+        [replace(trial, method=ablations.Ablated(Ablation("mean")))],
     ):
         assert len(due_jobs(changed, store)) == 3
 
@@ -122,23 +125,57 @@ def test_a_fit_that_fails_does_not_stop_the_others(herd, monkeypatch, tmp_path):
     assert (work.fitted, work.failed) == (5, {"rf": "testing on goat 1: training diverged"})
 
 
-def test_a_worker_of_another_version_is_refused(herd, tmp_path):
-    job = replace(due_jobs(trials_of(herd, "svm"), Store(tmp_path))[0], version="0.0.1")
+def test_a_worker_with_other_code_is_refused(herd, tmp_path):
+    job = replace(due_jobs(trials_of(herd, "svm"), Store(tmp_path))[0], code="other")
     with pytest.raises(ToolError, match="install the same"):
         jobs.run_job(herd, job, tmp_path)
 
 
+def test_a_change_to_a_kernel_or_any_other_source_makes_kept_fits_stale(herd, monkeypatch, tmp_path):
+    (package := tmp_path / "made_up").mkdir()
+    (package / "__init__.py").touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(jobs.Method, "packages", ("made_up",))
+    monkeypatch.setattr(runner, "code_key", code_key.__wrapped__)
+    keys = []
+    for kernel in "int x;", "int y;", "int x;":
+        (package / "kernel.c").write_text(kernel)
+        keys.append(set(trials_of(herd, "svm")[0].fits))
+    assert keys[0] == keys[2]
+    assert keys[0].isdisjoint(keys[1])
+
+
 def test_windows_that_change_under_a_study_are_not_fitted(herd, tmp_path):
-    job = due_jobs(trials_of(herd, "svm"), Store(tmp_path))[0]
+    def mapped(samples):
+        with atomic_file(tmp_path / "samples.npy") as scratch:
+            np.save(scratch, samples)
+        return replace(herd, samples=np.asarray(np.load(tmp_path / "samples.npy", "r")))
+
+    job = due_jobs(trials_of(first := mapped(herd.samples), "svm"), Store(tmp_path))[0]
+    assert jobs.run_job(first, job, tmp_path)
     with pytest.raises(StoreError, match="recordings changed"):
-        jobs.run_job(replace(herd, samples=herd.samples[::-1]), job, tmp_path)
+        jobs.run_job(mapped(herd.samples[::-1]), job, tmp_path)
+
+
+@dataclass(frozen=True)
+class Endless(jobs.Method):
+    def result(self, task, extractor):
+        time.sleep(3600)
+
+
+def test_jobs_end_at_a_deadline(herd, tmp_path):
+    (trial,) = trials_of(herd, "svm")
+    pool = pools.local_cores(tmp_path, 2, deadline=time.monotonic() + 0.5)
+    assert fit_all([replace(trial, method=Endless())], Store(tmp_path), pool).fitted == 0
 
 
 def test_each_ablation_trains_another_network(herd, monkeypatch, tmp_path):
     fits = spy(monkeypatch, jobs, "fit_model")
     (whole,) = trials_of(herd, "iba-net", folds=make_folds(herd, "loso", 42)[:1])
     changes = [Ablation(), Ablation("mean"), Ablation("fifth-rate"), Ablation("fifth-rate", "cross-entropy")]
-    fit_all([replace(whole, ablation=change) for change in changes], Store(tmp_path), in_process(tmp_path))
+    fit_all(
+        [replace(whole, method=ablations.Ablated(change)) for change in changes], Store(tmp_path), in_process(tmp_path)
+    )
     assert len({fit.float_model.hash for fit in fits}) == 4
     assert fits[2].extractor.parameters < fits[0].extractor.parameters / 3
 

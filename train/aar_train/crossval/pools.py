@@ -4,49 +4,72 @@
 # mypy: allow-untyped-calls
 
 import logging
+import math
+import multiprocessing
+import os
+import threading
+import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 import joblib
 
-from aar.errors import ToolError
+from aar.errors import ToolError, missing_extra
 from aar.io.command import progress
 from aar.windows import Windows
-from aar_train.study.jobs import Job, Outcome, run_job
+from aar_train.crossval.jobs import Job, Outcome, run_job
 
 if TYPE_CHECKING:
     from distributed import Client, Future
 
-# Given windows by digest and jobs, it yields each job's outcome as that comes.
+# Given windows by key and jobs, it yields each job's outcome as that comes.
 Pool: TypeAlias = Callable[[Mapping[str, Windows], Sequence[Job]], Iterator[Outcome]]
 
 _CONNECT_SECONDS = 10
 _RESUME = "Finished fits are kept, so the same command resumes"
 
 
-def local_cores(scratch: Path, processes: int | None = None) -> Pool:
-    """One process for each core, unless `processes` says otherwise."""
+def local_cores(scratch: Path, processes: int | None = None, deadline: float = math.inf) -> Pool:
+    """One process for each core, unless `processes` says otherwise; with one, jobs run in this process.
+
+    At the `deadline`, by `time.monotonic`, it ends its processes and yields no more.
+    """
 
     def run(windows: Mapping[str, Windows], jobs: Sequence[Job]) -> Iterator[Outcome]:
-        count = min(processes or joblib.cpu_count(), len(jobs))
-        parallel = joblib.Parallel(count, return_as="generator_unordered", batch_size=1)
+        count = processes or joblib.cpu_count()
+        parallel = joblib.Parallel(count, return_as="generator_unordered", batch_size=1, initializer=_end_with_parent)
+        outcomes = parallel(joblib.delayed(run_job)(windows[job.windows], job, scratch.absolute()) for job in jobs)
         try:
-            yield from parallel(joblib.delayed(run_job)(windows[job.windows], job, scratch.absolute()) for job in jobs)
+            with suppress(StopIteration, multiprocessing.TimeoutError):
+                while count > 1 or time.monotonic() < deadline:
+                    parallel.timeout = deadline - time.monotonic()  # joblib's is for the next outcome alone
+                    yield next(outcomes)
         except BrokenExecutor as error:
             raise ToolError(f"a job's process was killed, perhaps for memory. {_RESUME}; try fewer --jobs.") from error
 
     return run
 
 
+def _end_with_parent() -> None:
+    """So that a command that was killed leaves nothing training."""
+
+    def watch(parent: int) -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    threading.Thread(target=watch, args=[os.getppid()], daemon=True).start()
+
+
 def cluster(address: str) -> Pool:
     """The workers of the Dask scheduler at `address`."""
     if not find_spec("distributed"):
-        raise ToolError("--scheduler needs Dask; run: pip install 'aar-edge[studies]'")
+        raise missing_extra("--scheduler", "studies")
 
     def run(windows: Mapping[str, Windows], jobs: Sequence[Job]) -> Iterator[Outcome]:
         from distributed import KilledWorker, as_completed
@@ -59,7 +82,7 @@ def cluster(address: str) -> Pool:
                 except KilledWorker:
                     yield dict.fromkeys(futures[future].fits, "it killed several workers, perhaps for memory")
                 except (ImportError, RuntimeError) as error:  # the second is how a scheduler reports the first
-                    raise ToolError(f"do the scheduler and every worker have aar-edge? One said: {error}") from error
+                    raise ToolError(f"do the scheduler and every worker have aar-edge? One reports: {error}") from error
                 except CancelledError as error:
                     raise ToolError(f"the scheduler at {address} went away. {_RESUME}.") from error
                 future.release()
