@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from aar.errors import AarError
+from aar.hardware.targets import TARGETS, Target
 
 KB = 1024
 BAUD = 115_200
 STACK_BYTES = 16 * KB
-
-_FPU = {"cortex-m4": "fpv4-sp-d16", "cortex-m7": "fpv5-d16"}
 
 
 @dataclass(frozen=True)
@@ -23,21 +22,21 @@ class Board:
     """A board with no `probe_target` exists only in QEMU, as the machine of its name. The others run in Renode."""
 
     name: str
-    core: Literal["cortex-m4", "cortex-m7"]
+    core: str
     clock_hz: int
     flash: Region
     ram: Region
     sources: tuple[str, ...]  # in aar_firmware/c/boards
     probe_target: str | None = None  # pyOCD's name for the chip
-    collar_sources: tuple[str, ...] = ()  # what the collar application needs besides
+    apps: tuple[str, ...] = ("bench",)
 
     @property
     def emulator(self) -> Literal["QEMU", "Renode"]:
         return "Renode" if self.probe_target else "QEMU"
 
     @property
-    def apps(self) -> list[str]:
-        return ["bench", "collar"] if self.collar_sources else ["bench"]
+    def target(self) -> Target:
+        return TARGETS[self.core]
 
     def summary(self) -> dict[str, object]:
         facts = ("name", "core", "clock_hz", "emulator", "probe_target", "apps")
@@ -45,10 +44,6 @@ class Board:
             "flash_bytes": self.flash.size,
             "ram_bytes": self.ram.size,
         }
-
-    @property
-    def core_flags(self) -> list[str]:
-        return [f"-mcpu={self.core}", "-mthumb", "-mfloat-abi=hard", f"-mfpu={_FPU[self.core]}"]
 
 
 _MPS2_MEMORY = Region(0, 4096 * KB), Region(0x2000_0000, 4096 * KB)
@@ -67,7 +62,7 @@ BOARDS = {
             Region(0x2000_0000, 256 * KB),
             ("nrf52840.c", "nrf52840.h"),
             probe_target="nrf52840",
-            collar_sources=("nrf52840_collar.c",),
+            apps=("bench", "collar"),
         ),
         Board(
             "nucleo-f429zi",

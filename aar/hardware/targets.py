@@ -15,6 +15,7 @@ class Target:
     cpu: str  # as GCC's -mcpu
     fpu: str | None  # as GCC's -mfpu
     instruction_set: InstructionSet
+    timings: Literal["cortex-m4"] | None = None  # whose published cycles an instruction it follows
 
     @property
     def flags(self) -> list[str]:
@@ -26,7 +27,7 @@ DEFAULT_CORE = "cortex-m4"
 TARGETS = {
     target.name: target
     for target in (
-        Target("cortex-m4", "cortex-m4", "fpv4-sp-d16", "dsp"),
+        Target("cortex-m4", "cortex-m4", "fpv4-sp-d16", "dsp", "cortex-m4"),
         Target("cortex-m7", "cortex-m7", "fpv5-d16", "dsp"),
     )
 }

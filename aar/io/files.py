@@ -21,11 +21,16 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def require_file(path: Path) -> None:
+    """Refuse to write to anything but a file, or a name that is free."""
+    if path.exists() and not path.is_file():
+        raise StoreError(f"{path} is a folder or a device; name a file to write")
+
+
 @contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` when the block ends without an error."""
-    if path.exists() and not path.is_file():
-        raise StoreError(f"{path} is a folder or a device; name a file to write")
+    require_file(path)
     target = path.resolve()  # a link stays a link
     target.parent.mkdir(parents=True, exist_ok=True)
     scratch = target.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")

@@ -11,7 +11,6 @@ import joblib
 
 from aar.dataset import load_windows
 from aar.errors import StoreError
-from aar.hardware.boards import find_board
 from aar.io.files import atomic_file, checksum, locked_folder
 from aar.windows import Windows
 from aar_deploy import provenance
@@ -24,8 +23,7 @@ from aar_deploy.selection import select
 from aar_deploy.shipping import ship
 from aar_deploy.trial import Search
 from aar_deploy.validation import plan_validation
-from aar_firmware.toolchain import compiler_version
-from aar_host.emulators.renode import find_renode
+from aar_host.tools import find_tools
 from aar_train.runs import Run, check_free, open_run, run_folder
 from aar_train.splits import fold_notes
 from aar_train.training import train
@@ -46,7 +44,7 @@ def deploy(
     trained its choice stands, and only `force` searches further.
     """
     started = time.monotonic()
-    _check_tools(request.board)
+    find_tools(request.board)
     windows = load_windows(request.data, request.windowing, runs / ".cache")
     key: str = joblib.hash((request.command, windows))
     name = f"deploy-{key[:6]}" if name is None else name
@@ -61,13 +59,6 @@ def deploy(
         with atomic_file(runs / name / _RESULT) as scratch:
             scratch.write_text(deployment.model_dump_json(indent=2), encoding="utf-8")
     return deployment
-
-
-def _check_tools(board: str) -> None:
-    """So that one that is missing is named before the search, not after."""
-    compiler_version()
-    if find_board(board).emulator == "Renode":
-        find_renode()
 
 
 def _deploy(

@@ -15,7 +15,7 @@ from aar_deploy.results import Accuracy, Built
 from aar_deploy.search import Outcomes
 from aar_deploy.shipping import VERIFIED_WINDOWS
 from aar_deploy.trial import Search
-from aar_firmware.toolchain import compiler_version
+from aar_firmware.toolchain import find_toolchain
 
 _PACKAGES = ("aar-edge", "torch", "numpy", "scipy", "scikit-learn", "lightgbm", "onnxruntime")
 
@@ -23,7 +23,7 @@ _PACKAGES = ("aar-edge", "torch", "numpy", "scipy", "scikit-learn", "lightgbm", 
 def versions() -> dict[str, str]:
     return {name: version(name) for name in _PACKAGES} | {
         "Python": platform.python_version(),
-        "GCC": compiler_version(),
+        "GCC": find_toolchain().version,
     }
 
 

@@ -14,7 +14,7 @@ from aar_deploy.selection import Selection
 from aar_deploy.trial import CandidateCost, CandidateTrial
 from aar_deploy.validation import Validation
 from aar_export.fitting import Budget
-from aar_host.results import BenchResult
+from aar_host.bench.results import BenchResult
 
 
 class Data(BaseModel):

@@ -12,11 +12,12 @@ from aar_deploy.trial import check_fits
 from aar_export import export as exporting
 from aar_export.fitting import Budget
 from aar_export.stored import Export
+from aar_firmware.application import BENCH
 from aar_firmware.build import build
 from aar_firmware.collar import Collar
 from aar_host.bench import bench
+from aar_host.bench.results import BenchResult
 from aar_host.collar.replay import replay
-from aar_host.results import BenchResult
 
 VERIFIED_WINDOWS = 100
 _REPLAYED_WINDOWS = 4
@@ -47,9 +48,10 @@ def _firmware(export: Export, request: Request) -> Built:
     """The collar application where the board has one."""
     collar = Collar() if "collar" in find_board(request.board).apps else None
     replayed = _replay(export, request) if collar else 0
-    firmware = build(export, request.board, collar)  # last, since a replay builds with a period of its own
+    application = collar.plan(export.model).application if collar else BENCH
+    firmware = build(export, request.board, application)  # last, since a replay builds with a period of its own
     return Built(
-        app="collar" if collar else "bench",
+        app=application.name,
         elf=str(firmware.elf),
         sha256=checksum(firmware.elf),
         flash_bytes=firmware.image.flash_bytes,

@@ -11,10 +11,11 @@ from aar.errors import ModelError, StoreError, ToolError
 from aar.hardware.boards import STACK_BYTES, Board
 from aar.io.files import atomic_folder, locked_folder
 from aar_export.stored import Export
-from aar_firmware.collar import Collar, CollarPlan
+from aar_firmware.application import BENCH, Application
 from aar_firmware.image import Image
+from aar_firmware.objects import Unit, compile_units
 from aar_firmware.project import FLAGS, Project, gather
-from aar_firmware.toolchain import Unit, compile_units, compiler_version, run_tool
+from aar_firmware.toolchain import Toolchain, find_toolchain
 
 _OUTPUTS = ("firmware.elf", "firmware.hex", "firmware.bin", "model.elf")
 _STAMP = "build.id"
@@ -25,7 +26,7 @@ class Firmware:
     """A build. Its folder also holds the linker's map and the sources, for a debugger."""
 
     board: Board
-    collar: CollarPlan | None  # None for the bench application
+    application: Application
     folder: Path
     build_id: str
     rebuilt: bool
@@ -40,8 +41,9 @@ class Firmware:
         """The memory report. Only a run shows how much of the stack is used."""
         return {
             "board": self.board.name,
-            "app": "collar" if self.collar else "bench",
-            "collar": self.collar.summary() if self.collar else None,
+            "app": self.application.name,
+            "collar": None,
+            **({self.application.name: self.application.settings} if self.application.settings else {}),
             "rebuilt": self.rebuilt,
             **{kind: str(self.folder / f"firmware.{kind}") for kind in ("elf", "hex", "bin")},
             "flash_bytes": {
@@ -58,18 +60,18 @@ class Firmware:
         }
 
 
-def build(export: Export, board: str, collar: Collar | None = None, *, into: Path | None = None) -> Firmware:
+def build(export: Export, board: str, application: Application = BENCH, *, into: Path | None = None) -> Firmware:
     """Build in a folder under `into`, or under the export's firmware/, unless that holds a sound build of the same."""
-    project = gather(export, board, collar)
-    build_id = hashlib.sha256(f"{project.digest} {compiler_version()}".encode()).hexdigest()[:16]
-    folder = (into or export.folder / "firmware") / f"{board}-{project.app}"
+    project = gather(export, board, application)
+    build_id = hashlib.sha256(f"{project.digest} {find_toolchain().version}".encode()).hexdigest()[:16]
+    folder = (into or export.folder / "firmware") / f"{board}-{application.name}"
     with locked_folder(export.folder):
         stale = not _is_sound(folder, build_id)
         if stale:
             with atomic_folder(folder) as scratch:
                 _make(project, build_id, scratch)
         image, model_image = (Image((folder / name).read_bytes()) for name in ("firmware.elf", "model.elf"))
-    return Firmware(project.board, project.collar, folder, build_id, stale, image, model_image)
+    return Firmware(project.board, application, folder, build_id, stale, image, model_image)
 
 
 def build_profiled(export: Export, board: str, scratch: Path) -> Image:
@@ -77,8 +79,8 @@ def build_profiled(export: Export, board: str, scratch: Path) -> Image:
     project = gather(export, board)
     project.write(scratch)
     (scratch / "profile.c").write_text("#include <stdint.h>\nvoid aar_profile(int32_t layer) { (void)layer; }\n")
-    units = [*_model_units(project, "-DAAR_PROFILE"), Unit("profile.c", (*project.board.core_flags, *FLAGS), ())]
-    _link(project.board, compile_units(units, scratch), "model", scratch, "-Wl,--entry=aar_run")
+    units = [*_model_units(project, "-DAAR_PROFILE"), Unit("profile.c", (*project.board.target.flags, *FLAGS), ())]
+    _link(project.board, compile_units(find_toolchain(), units, scratch), "model", scratch, "-Wl,--entry=aar_run")
     return Image((scratch / "model.elf").read_bytes())
 
 
@@ -86,7 +88,7 @@ def _make(project: Project, build_id: str, folder: Path) -> None:
     project.write(folder)
     model_units = _model_units(project)
     try:
-        objects = compile_units([*model_units, *_app_units(project, build_id)], folder)
+        objects = compile_units(find_toolchain(), [*model_units, *_app_units(project, build_id)], folder)
     except ToolError as error:
         if re.search(r"^model/.*error", str(error), re.MULTILINE):
             raise StoreError(f"{error}\nThe export's C is damaged or was edited; run aar-export again") from error
@@ -94,7 +96,7 @@ def _make(project: Project, build_id: str, folder: Path) -> None:
     _link(project.board, objects, "firmware", folder)
     _link(project.board, objects[: len(model_units)], "model", folder, "-Wl,--entry=aar_run")
     for kind, suffix in (("ihex", "hex"), ("binary", "bin")):
-        run_tool("objcopy", ["-O", kind, "firmware.elf", f"firmware.{suffix}"], folder)
+        Toolchain(("arm-none-eabi-objcopy",)).run(["-O", kind, "firmware.elf", f"firmware.{suffix}"], folder)
     shutil.rmtree(folder / "objects")
     (folder / _STAMP).write_bytes(_stamp(folder, build_id))
 
@@ -113,12 +115,12 @@ def _is_sound(folder: Path, build_id: str) -> bool:
 
 
 def _model_units(project: Project, *extra: str) -> list[Unit]:
-    flags = (*project.board.core_flags, *FLAGS, *project.library.compile_flags)
+    flags = (*project.board.target.flags, *FLAGS, *project.library.compile_flags)
     return [Unit(f"model/{source}", flags, (*_includes(project), *extra)) for source in project.library.sources]
 
 
 def _app_units(project: Project, build_id: str) -> list[Unit]:
-    flags = (*project.board.core_flags, *FLAGS, "-Wall", "-Wextra")
+    flags = (*project.board.target.flags, *FLAGS, "-Wall", "-Wextra")
     definitions = (f"-D{definition}" for definition in (*project.definitions, f'BUILD_ID="{build_id}"'))
     preprocessor_flags = ("-Iruntime", "-Iapp", *_includes(project), *definitions)
     return [Unit(source, flags, preprocessor_flags) for source in project.sources]
@@ -131,7 +133,7 @@ def _includes(project: Project) -> list[str]:
 def _link(board: Board, objects: Sequence[str], stem: str, folder: Path, *extra: str) -> None:
     options = ["-nostartfiles", "-Tlink.ld", f"-Wl,--gc-sections,-Map={stem}.map", *extra]
     try:
-        run_tool("gcc", [*board.core_flags, *options, *objects, "-lm", "-o", f"{stem}.elf"], folder)
+        find_toolchain().run([*board.target.flags, *options, *objects, "-lm", "-o", f"{stem}.elf"], folder)
     except ToolError as error:
         if full := re.search(r"region .(FLASH|RAM). overflowed by (\d+) bytes", str(error)):
             memory, option = ("flash", "--flash") if full[1] == "FLASH" else ("RAM", "--ram")

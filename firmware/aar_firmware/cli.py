@@ -13,7 +13,7 @@ from aar.io.command import RUNS, AsJson, Command, RunName, Runs, report
 
 if TYPE_CHECKING:
     from aar_export.stored import Export
-    from aar_firmware.collar import Collar
+    from aar_firmware.application import Application
 
 app = Command("Build firmware around an exported model, and put it on a board.")
 
@@ -50,14 +50,16 @@ class _Choice:
     runs: Runs = RUNS
     as_json: AsJson = False
 
-    def chosen(self) -> "tuple[Export, Collar | None]":
+    def chosen(self) -> "tuple[Export, Application]":
         from aar_export.stored import open_export
+        from aar_firmware.application import BENCH
         from aar_firmware.collar import Collar
 
         collar = Collar(self.uplink, self.period, self.low_power)
         if self.application is App.bench and collar != Collar():
             raise AarError("--uplink, --period and --low-power are settings of --app collar")
-        return open_export(self.runs, self.model), collar if self.application is App.collar else None
+        export = open_export(self.runs, self.model)
+        return export, collar.plan(export.model).application if self.application is App.collar else BENCH
 
 
 @app.command("build")
@@ -69,8 +71,8 @@ class _Build(_Choice):
         from aar_firmware.build import build
         from aar_firmware.display import firmware_tables
 
-        export, collar = self.chosen()
-        firmware = build(export, self.board, collar)
+        export, application = self.chosen()
+        firmware = build(export, self.board, application)
         report(firmware.summary(), self.as_json, *firmware_tables(firmware))
 
 
@@ -85,11 +87,11 @@ class _Flash(_Choice):
         from aar_firmware.build import build
         from aar_firmware.flash import choose_probe, flash
 
-        export, collar = self.chosen()
+        export, application = self.chosen()
         probe = choose_probe(find_board(self.board), self.probe)
-        firmware = build(export, self.board, collar)
+        firmware = build(export, self.board, application)
         flash(firmware, probe)
-        done = f"Flashed {firmware.elf} through {probe.description}" + (f": {firmware.collar}" if collar else "")
+        done = f"Flashed {firmware.elf} through {probe.description}. {application.description}".strip()
         report({**firmware.summary(), "probe": probe.unique_id}, self.as_json, done)
 
 
@@ -103,8 +105,8 @@ class _New(_Choice):
     def __post_init__(self) -> None:
         from aar_firmware.project import new_project
 
-        export, collar = self.chosen()
-        new_project(export, self.board, self.folder, collar)
+        export, application = self.chosen()
+        new_project(export, self.board, self.folder, application)
         done = f"Wrote {self.folder}. In that folder, run: cmake -B build && cmake --build build"
         report({"folder": str(self.folder), "board": self.board, "app": self.application}, self.as_json, done)
 

@@ -21,7 +21,7 @@ def firmware_tables(firmware: "Firmware") -> list[RenderableType]:
         table.add_row(name, f"{model:,}", f"{total:,}", f"{size:,}", f"{total / size:.1%}")
     return [
         f"{'Built' if firmware.rebuilt else 'Up to date:'} {firmware.elf}, with .hex and .bin",
-        *([f"The collar runs its {firmware.collar}."] if firmware.collar else []),
+        *(filter(None, [firmware.application.description])),
         table,
         f"The whole firmware's RAM includes {STACK_BYTES:,} bytes of stack; aar-host bench measures how much is used.",
     ]

@@ -36,7 +36,7 @@ def bench(
     """Check every answer of a device against the reference, and measure speed and memory."""
     from aar_export.stored import open_export
     from aar_host import bench as api
-    from aar_host.display import bench_tables
+    from aar_host.bench.display import bench_tables
 
     export, power = open_export(runs, model), Power(cell_mah, spreading_factor)
     try:

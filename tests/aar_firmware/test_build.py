@@ -11,10 +11,10 @@ import pytest
 
 from aar.errors import AarError, ModelError, StoreError, ToolError
 from aar.hardware.boards import BOARDS
-from aar_firmware import toolchain
 from aar_firmware.build import build
 from aar_firmware.collar import Collar
 from aar_firmware.project import new_project
+from aar_firmware.toolchain import Toolchain
 from tests.support.device import command, export_of, peak_model, tampered
 
 BOARD_FILES = Path(str(files("aar_firmware") / "c" / "boards"))
@@ -64,13 +64,13 @@ def test_two_builds_at_once_both_succeed_and_only_one_compiles(export, tmp_path)
 
 def test_another_export_compiles_only_what_differs(export, tmp_path, monkeypatch):
     build(export, "mps2-an386")
-    compiled, run_tool = [], toolchain.run_tool
+    compiled, run_tool = [], Toolchain.run
 
     def recording(tool, arguments, *rest):
         compiled.extend(Path(arguments[-1]).name.split("-")[0] for argument in arguments if argument == "-c")
         return run_tool(tool, arguments, *rest)
 
-    monkeypatch.setattr(toolchain, "run_tool", recording)
+    monkeypatch.setattr(Toolchain, "run", recording)
     build(export_of(peak_model(steps=37), tmp_path / "a folder with spaces, $ and 'quotes'"), "mps2-an386")
     assert {"aar_model", "main"} <= set(compiled) <= {"aar_model", "main", "meter"}
 
@@ -101,7 +101,7 @@ def test_a_damaged_export_and_wrong_choices_are_named(export):
     with pytest.raises(AarError, match="choose from mps2-an386"):
         build(export, "uno")
     with pytest.raises(AarError, match="runs on nrf52840dk, not on nucleo-f429zi"):
-        build(export, "nucleo-f429zi", Collar())
+        build(export, "nucleo-f429zi", Collar().plan(export.model).application)
     with pytest.raises(StoreError, match="damaged or was edited"):
         build(tampered(export, "{"), "mps2-an386")
     (export.c_folder / "aar_model.c").unlink()
@@ -124,7 +124,7 @@ def test_the_boards_are_listed():
 @pytest.mark.skipif(not shutil.which("cmake"), reason="CMake is not installed")
 def test_a_new_project_builds_by_itself_without_a_warning(export, tmp_path):
     folder = tmp_path / "my collar"
-    new_project(export, "nrf52840dk", folder, Collar())
+    new_project(export, "nrf52840dk", folder, Collar().plan(export.model).application)
     shutil.rmtree(export.folder)
     subprocess.run(["cmake", "-B", "build"], cwd=folder, check=True, capture_output=True)
     done = subprocess.run(["cmake", "--build", "build"], cwd=folder, check=True, capture_output=True, text=True)

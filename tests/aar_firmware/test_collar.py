@@ -18,8 +18,8 @@ from tests.support.firmware_on_pc import compile_on_pc
 
 class SimulatedCollar:
     def __init__(self, folder, export, collar):
-        project = gather(export, "nrf52840dk", collar)
-        self.plan, self.model = project.collar, export.model
+        self.plan, self.model = collar.plan(export.model), export.model
+        project = gather(export, "nrf52840dk", self.plan.application)
         sources = [*(f"app/{name}.c" for name in ("main", "lsm6dso", "sampler", "uplink"))]
         sources.append(Path(__file__).with_name("collar_on_pc.c"))
         self.program = compile_on_pc(project, folder / "pc", sources, "-Dmain=collar_main", "-Wl,--wrap=aar_run")

@@ -12,6 +12,7 @@ from pyocd.tools.lists import StubProbe
 
 from aar.errors import DeviceError
 from aar.hardware.boards import BOARDS
+from aar_firmware.application import BENCH
 from aar_firmware.build import build
 from aar_firmware.collar import Collar
 from aar_firmware.flash import choose_probe, flash
@@ -55,7 +56,7 @@ def programmed(monkeypatch):
     [("nrf52840dk", None), ("nrf52840dk", Collar()), ("nucleo-f429zi", None), ("nucleo-h743zi", None)],
 )
 def test_pyocd_accepts_each_image_and_finds_it_within_flash(export, programmed, board, collar):
-    firmware, here = build(export, board, collar), Path.cwd()
+    firmware, here = build(export, board, collar.plan(export.model).application if collar else BENCH), Path.cwd()
     flash(firmware, StubProbe())
     assert Path.cwd() == here
     with Session(StubProbe(), target_override=firmware.board.probe_target) as session:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from aar_firmware.project import gather
-from aar_host.frames import REPLY, Frame, FrameKind, FrameParser
+from aar_host.link.frames import REPLY, Frame, FrameKind, FrameParser
 from tests.support.device import export_of, peak_model
 from tests.support.firmware_on_pc import compile_on_pc
 

@@ -19,12 +19,12 @@ from aar.graph.model import Answers
 from aar.hardware.boards import BOARDS
 from aar_firmware.build import build
 from aar_host.bench import answers, bench
-from aar_host.compare import compare
-from aar_host.cost import measure_cost
+from aar_host.bench.compare import compare
+from aar_host.bench.cost import measure_cost
+from aar_host.bench.device import Counter
+from aar_host.bench.samples import choose_samples
 from aar_host.cycles.trace import Tracer
-from aar_host.device import Counter
 from aar_host.emulators import emulate
-from aar_host.samples import choose_samples
 from tests.support.device import command, export_of, peak_model, tampered
 from tests.support.feature_graphs import features_alone
 from tests.support.graphs import as_model, random_windows, small_model

@@ -5,7 +5,7 @@ import pytest
 
 from aar.hardware.boards import BOARDS
 from aar_firmware.image import Image
-from aar_firmware.toolchain import run_tool
+from aar_firmware.toolchain import find_toolchain
 from aar_host.cycles.timings import REFILL
 from aar_host.cycles.trace import Tracer
 
@@ -45,7 +45,7 @@ CASES = {
 @pytest.mark.parametrize(("code", "cycles"), CASES.items())
 def test_cycles(tmp_path, code, cycles):
     source = f".syntax unified; .global aar_run; .thumb_func; aar_run: {code}; bx lr\n"
-    flags = [*BOARD.core_flags, "-nostdlib", "-Wl,-e,aar_run,-Ttext=0x100,--defsym=stack_top=0x20001000"]
-    run_tool("gcc", [*flags, "-x", "assembler", "-", "-o", "code.elf"], tmp_path, source.encode())
+    flags = [*BOARD.target.flags, "-nostdlib", "-Wl,-e,aar_run,-Ttext=0x100,--defsym=stack_top=0x20001000"]
+    find_toolchain().run([*flags, "-x", "assembler", "-", "-o", "code.elf"], tmp_path, source.encode())
     tracer = Tracer(Image((tmp_path / "code.elf").read_bytes()), BOARD)
     assert tracer.cost(np.zeros(8, np.int16)).cycles == cycles + RETURN

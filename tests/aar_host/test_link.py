@@ -17,8 +17,8 @@ from aar.errors import DeviceError
 from aar_firmware.build import build
 from aar_host.bench import bench
 from aar_host.emulators import emulate
-from aar_host.frames import Frame, FrameKind, FrameParser
 from aar_host.link import open_link
+from aar_host.link.frames import Frame, FrameKind, FrameParser
 from tests.support.device import command, export_of, peak_model
 
 

@@ -63,8 +63,8 @@ def test_the_collar_outlives_an_overrun_and_a_hang(tmp_path):
         'while (calls == 8) __asm volatile("wfi");'
         "return honest(window, answer);",
     )
-    firmware = build(export, "nrf52840dk", Collar("labels", 5))
-    plan, history = firmware.collar, History(firmware.collar.layout)
+    plan = Collar("labels", 5).plan(export.model)
+    firmware, history = build(export, "nrf52840dk", plan.application), History(plan.layout)
     samples = np.random.default_rng(0).normal(size=(1000, 6)) * [1, 1, 1, 100, 100, 100]
     with run_collar(firmware, plan.sampling, samples) as emulated, open_link(emulated.url) as link:
         entries = [history.add(packet) for packet in islice(listen(link, seconds=120), 13)]

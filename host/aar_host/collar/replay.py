@@ -22,8 +22,8 @@ from aar_host.collar.power import Power
 from aar_host.collar.stimulus import read_stimulus
 from aar_host.cycles.trace import Tracer
 from aar_host.emulators.sensor import EmulatedCollar, run_collar
-from aar_host.frames import FrameKind
 from aar_host.link import DeviceFault, open_link
+from aar_host.link.frames import FrameKind
 
 BOARD = "nrf52840dk"
 MAX_MINUTES = 24 * 60
@@ -82,7 +82,7 @@ def replay(
         plan = collar.plan(model)
     windows = stimulus.windows[: len(stimulus.windows) // plan.period_windows * plan.period_windows]
     with TemporaryDirectory() as scratch:  # the export's own build may have other settings, and be about to be flashed
-        firmware = build(export, BOARD, collar, into=Path(scratch))
+        firmware = build(export, BOARD, plan.application, into=Path(scratch))
         with run_collar(firmware, plan.sampling, stimulus.samples) as emulated:
             run = _collect(emulated, plan, len(windows), on_window)
     uplinks = [plan.layout.decode(payload) for payload in run.payloads]

@@ -85,7 +85,7 @@ class Tracer:
 
     def _price(self, edges: _Edges) -> TracedCost:
         instructions = sum(count * len(self._decoded(block)) for (_, block), count in edges.items())
-        if self._board.core != "cortex-m4":
+        if self._board.target.timings is None:
             return TracedCost(instructions, None)
         return TracedCost(instructions, sum(count * self._cycles(*edge) for edge, count in edges.items()))
 

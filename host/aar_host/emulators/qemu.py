@@ -15,10 +15,14 @@ from aar_host.emulators.process import tethered
 _PROGRAM = "qemu-system-arm"
 
 
+def find_qemu() -> Path:
+    if not (found := shutil.which(_PROGRAM)):
+        raise ToolError(f"{_PROGRAM} is not installed; run: sudo apt-get install qemu-system-arm")
+    return Path(found)
+
+
 @contextmanager
 def run_qemu(board: Board, elf: Path) -> Iterator[str]:
-    if not shutil.which(_PROGRAM):
-        raise ToolError(f"{_PROGRAM} is not installed; run: sudo apt-get install qemu-system-arm")
     with socket.create_server(("127.0.0.1", 0)) as listener, tempfile.TemporaryDirectory() as scratch:
         url = f"socket://127.0.0.1:{listener.getsockname()[1]}"
         shutil.copyfile(elf, Path(scratch, "firmware.elf"))
@@ -39,7 +43,7 @@ def run_qemu(board: Board, elf: Path) -> Iterator[str]:
 
 def _command(board: Board, listener: int) -> list[str]:
     return [
-        *(_PROGRAM, "-M", board.name, "-kernel", "firmware.elf", "-display", "none", "-monitor", "none"),
+        *(str(find_qemu()), "-M", board.name, "-kernel", "firmware.elf", "-display", "none", "-monitor", "none"),
         *("-nic", "none", "-icount", "shift=7"),  # virtual time follows instructions
         # The multiplexer is here for its receive buffer. No byte has the value of its escape character.
         *("-chardev", f"socket,id=uart,fd={listener},server=on,wait=off,nodelay=on,mux=on", "-echr", "256"),

@@ -1,4 +1,4 @@
-"""Streams windows to a device, holds its answers to the reference, and reports what they cost."""
+"""One bench, from building the firmware to the result."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,16 +14,16 @@ from aar.hardware.boards import Board, find_board
 from aar_export.stored import Export
 from aar_firmware.build import Firmware, build
 from aar_firmware.collar import Collar
+from aar_host.bench.compare import compare
+from aar_host.bench.cost import is_silicon, layer_profile, measure_cost, median_window
+from aar_host.bench.device import Device
+from aar_host.bench.results import BenchResult, Mismatch, Payload, Size
+from aar_host.bench.samples import Samples, choose_samples
 from aar_host.collar.battery import Battery, estimate_battery
 from aar_host.collar.power import Power
-from aar_host.compare import compare
-from aar_host.cost import is_silicon, layer_profile, measure_cost, median_window
 from aar_host.cycles.trace import Tracer
-from aar_host.device import Device
 from aar_host.emulators import emulate
 from aar_host.link import DeviceFault, open_link
-from aar_host.results import BenchResult, Mismatch, Payload, Size
-from aar_host.samples import Samples, choose_samples
 
 _LISTED_MISMATCHES = 10
 

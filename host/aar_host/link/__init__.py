@@ -12,7 +12,7 @@ import serial
 
 from aar.errors import DeviceError
 from aar.hardware.boards import BAUD
-from aar_host.frames import REPLY, Frame, FrameKind, FrameParser
+from aar_host.link.frames import REPLY, Frame, FrameKind, FrameParser
 
 PATIENCE_S = 10.0
 

@@ -10,9 +10,9 @@ from aar.arrays import Array
 from aar.hardware.boards import Board
 from aar_export.stored import Export
 from aar_firmware.build import build_profiled
+from aar_host.bench.device import Counter
+from aar_host.bench.results import Cost, Count, LayerCost
 from aar_host.cycles.trace import Tracer
-from aar_host.device import Counter
-from aar_host.results import Cost, Count, LayerCost
 
 
 def median_window(ticks: Array) -> int:
@@ -30,7 +30,7 @@ def measure_cost(
     instructions = cycles = Count(median=None, source=None)
     if board.emulator == "QEMU" and counter.counts_instructions:  # Renode's counter moves in coarse steps
         instructions = _spread(counter.instructions(ticks), "emulated")
-    if tracer and (board.core == "cortex-m4" or instructions.median is None):
+    if tracer and (board.target.timings or instructions.median is None):
         cost = tracer.cost(windows[median_window(ticks)], label_only)
         if instructions.median is None:
             instructions = Count(median=cost.instructions, source="emulated")

@@ -6,8 +6,8 @@ from rich.console import RenderableType
 from rich.table import Table
 
 from aar.io.command import new_table
+from aar_host.bench.results import BenchResult, Cost, Count, LayerCost
 from aar_host.collar.display import battery_tables
-from aar_host.results import BenchResult, Cost, Count, LayerCost
 
 
 def bench_tables(result: BenchResult) -> list[RenderableType]:
