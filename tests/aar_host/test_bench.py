@@ -1,13 +1,10 @@
-import os
-import signal
-import subprocess
 import sys
 import time
 from dataclasses import replace
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 
 from aar.curation.simulate import simulate_herd
@@ -185,21 +182,13 @@ def test_a_missing_emulator_gives_the_command_that_installs_it(peaks, monkeypatc
             pass
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_the_emulator_does_not_outlive_a_killed_command(peaks, tmp_path):
     arguments = ["bench", "--model", "m", "--board", "mps2-an386", "--windows", "50000", "--runs", str(tmp_path)]
-    with subprocess.Popen([sys.executable, "-c", "from aar_host.cli import app; app()", *arguments]) as process:
-        children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
-        qemu = _eventually(lambda: [pid for pid in children.read_text().split() if "qemu" in _command_line(pid)])[0]
-        os.kill(process.pid, signal.SIGKILL)
-    assert _eventually(lambda: not _command_line(qemu))
-
-
-def _command_line(pid):
-    try:
-        return Path(f"/proc/{pid}/cmdline").read_text()
-    except OSError:
-        return ""
+    build(peaks, "mps2-an386")
+    with psutil.Popen([sys.executable, "-c", "from aar_host.cli import app; app()", *arguments]) as process:
+        qemu = _eventually(lambda: [each for child in process.children() for each in child.children()])[0]
+        process.kill()
+    assert _eventually(lambda: not qemu.is_running() or qemu.status() == psutil.STATUS_ZOMBIE)
 
 
 def _eventually(check):

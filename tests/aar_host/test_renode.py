@@ -1,10 +1,9 @@
 """The images that users flash, in Renode."""
 
-from contextlib import suppress
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 from aar.curation.simulate import simulate_herd
@@ -33,7 +32,7 @@ def test_each_real_board_gives_the_references_bytes_and_opens_only_loopback_sock
     assert (result.windows, result.mismatches, result.emulated) == (4, 0, True)
     assert result.cycles.source == (None if board == "nucleo-h743zi" else "estimated")
     assert result.instructions.median > export.model.graph.macs / 4
-    assert addresses == {"0100007F"} or not Path("/proc/net/tcp").exists()
+    assert addresses == {"127.0.0.1"}
 
 
 @needs_renode
@@ -75,13 +74,4 @@ def test_the_collar_outlives_an_overrun_and_a_hang(tmp_path):
 
 
 def _local_addresses_of_children():
-    """Of the TCP and UDP sockets that this process's children hold, in the hex of /proc."""
-    held = set()
-    for children in Path("/proc/self/task").glob("*/children"):
-        for pid in children.read_text().split():
-            for descriptor in Path(f"/proc/{pid}/fd").iterdir():
-                with suppress(FileNotFoundError):
-                    held.add(str(descriptor.readlink()))
-    tables = (table for table in Path("/proc/net").glob("[tu][cd]p*") if table.name.rstrip("6") in ("tcp", "udp"))
-    rows = (line.split() for table in tables for line in table.read_text().splitlines()[1:])
-    return {row[1].partition(":")[0] for row in rows if f"socket:[{row[9]}]" in held}
+    return {held.laddr.ip for child in psutil.Process().children(recursive=True) for held in child.net_connections()}

@@ -1,16 +1,15 @@
-"""The MPS2 boards, in QEMU."""
+"""The boards that exist only in QEMU."""
 
+import re
 import shutil
-import socket
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from aar.errors import DeviceError, ToolError
+from aar.errors import ToolError
 from aar.hardware.boards import Board
-from aar_host.emulators.process import tethered
+from aar_host.emulators.process import serving
 
 _PROGRAM = "qemu-system-arm"
 
@@ -23,29 +22,21 @@ def find_qemu() -> Path:
 
 @contextmanager
 def run_qemu(board: Board, elf: Path) -> Iterator[str]:
-    with socket.create_server(("127.0.0.1", 0)) as listener, tempfile.TemporaryDirectory() as scratch:
-        url = f"socket://127.0.0.1:{listener.getsockname()[1]}"
+    with tempfile.TemporaryDirectory() as scratch:
         shutil.copyfile(elf, Path(scratch, "firmware.elf"))
-        log = Path(scratch, "log")
-        command, sockets = _command(board, listener.fileno()), [listener.fileno()]
-        with (
-            log.open("wb") as output,
-            tethered(command, cwd=scratch, pass_fds=sockets, stdin=subprocess.DEVNULL, stderr=output) as qemu,
-        ):
-            listener.close()  # QEMU has its own copy, so a connection fails once QEMU has gone
-            try:
-                yield url
-            except DeviceError as error:
-                if qemu.poll() is not None:
-                    raise ToolError(f"QEMU stopped: {log.read_text(errors='replace')[-1000:].strip()}") from error
-                raise
+        command = [
+            *(str(find_qemu()), "-M", board.name, "-kernel", "firmware.elf", "-display", "none"),
+            *("-monitor", "none", "-nic", "none"),
+            *("-icount", "shift=7"),  # virtual time follows instructions
+            # The multiplexer is here for its receive buffer. No byte has the value of its escape character.
+            *("-chardev", "socket,id=uart,host=127.0.0.1,port=0,server=on,wait=on,nodelay=on,mux=on", "-echr", "256"),
+            *("-serial", "chardev:uart"),
+        ]
+        with serving("QEMU", command, Path(scratch), _port) as url:
+            yield url
 
 
-def _command(board: Board, listener: int) -> list[str]:
-    return [
-        *(str(find_qemu()), "-M", board.name, "-kernel", "firmware.elf", "-display", "none", "-monitor", "none"),
-        *("-nic", "none", "-icount", "shift=7"),  # virtual time follows instructions
-        # The multiplexer is here for its receive buffer. No byte has the value of its escape character.
-        *("-chardev", f"socket,id=uart,fd={listener},server=on,wait=off,nodelay=on,mux=on", "-echr", "256"),
-        *("-serial", "chardev:uart"),
-    ]
+def _port(printed: str) -> str | None:
+    """QEMU names the port that it chose as it waits for a connection."""
+    found = re.search(r"127\.0\.0\.1:(\d+)\D", printed)
+    return found[1] if found else None

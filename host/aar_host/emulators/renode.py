@@ -3,21 +3,17 @@
 import os
 import shlex
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from aar.errors import DeviceError, ToolError
+from aar.errors import ToolError
 from aar.hardware.boards import Board
-from aar_host.emulators.process import tethered
+from aar_host.emulators.process import serving
 
 PLATFORMS = Path(__file__).with_name("platforms")
-
-_START_S = 180
 
 
 def find_renode() -> Path:
@@ -48,24 +44,16 @@ def run_script(board: Board, elf: Path, folder: Path, commands: Sequence[str]) -
     (folder / "board.repl").write_text(_platform(board))
     (folder / "run.resc").write_text("\n".join([*_boot(board), *commands, ""]))
     command = [str(program), "--disable-gui", "--console", "--plain", "-e", "include @run.resc"]
-    log = folder / "log"
-    with (
-        log.open("wb") as output,
-        tethered(
-            command, cwd=folder, env=_environment(program, folder), stdin=subprocess.PIPE, stdout=output, stderr=output
-        ) as renode,
-    ):
-        try:
-            deadline = time.monotonic() + _START_S
-            while not (folder / "port").exists():
-                if _failed(renode, log) or time.monotonic() > deadline:
-                    raise ToolError(f"Renode did not start: {_tail(log)}")
-                time.sleep(0.05)
-            yield f"socket://127.0.0.1:{int((folder / 'port').read_text())}"
-        except DeviceError as error:
-            if _failed(renode, log):
-                raise ToolError(f"Renode stopped: {_tail(log)}") from error
-            raise
+    port = folder / "port"
+    with serving(
+        "Renode",
+        command,
+        folder,
+        lambda _printed: port.read_text() if port.exists() else None,
+        _environment(program, folder),
+        error_text="There was an error",  # after which Renode waits at its prompt
+    ) as url:
+        yield url
 
 
 def _platform(board: Board) -> str:
@@ -98,12 +86,3 @@ def _environment(program: Path, folder: Path) -> dict[str, str]:
     if (prefix / "libexec" / "renode-cli").is_dir():
         environment |= {"CONDA_PREFIX": str(prefix), "DOTNET_ROOT": str(prefix / "lib" / "dotnet"), "DOTNET_LTTNG": "0"}
     return environment
-
-
-def _failed(renode: "subprocess.Popen[bytes]", log: Path) -> bool:
-    """After an error in a script, Renode waits at its prompt."""
-    return renode.poll() is not None or b"There was an error" in log.read_bytes()
-
-
-def _tail(log: Path) -> str:
-    return log.read_text(errors="replace")[-1500:].strip()
