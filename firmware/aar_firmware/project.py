@@ -30,7 +30,13 @@ class Project:
 
     @property
     def definitions(self) -> list[str]:
-        return [f'BOARD_NAME="{self.board.name}"', f"BOARD_CLOCK_HZ={self.board.clock_hz}", f"BOARD_BAUD={BAUD}"]
+        board = self.board
+        return [
+            f'BOARD_NAME="{board.name}"',
+            f"BOARD_CLOCK_HZ={board.clock_hz}",
+            f"BOARD_BAUD={BAUD}",
+            *board.definitions,
+        ]
 
     @property
     def digest(self) -> str:

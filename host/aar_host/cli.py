@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
-from aar.errors import DeviceError
+from aar.errors import AarError, DeviceError
+from aar.hardware.boards import board_with, find_board
+from aar.hardware.targets import DEFAULT_CORE
 from aar.io.command import RUNS, AsJson, Command, RunName, Runs, progress_bar, report
 from aar_host.collar import cli as collar
 from aar_host.collar.cli import PORT_HELP, Cell, Spreading
@@ -21,6 +23,9 @@ app.add_typer(predict.app)
 def bench(
     model: RunName,
     board: Annotated[str | None, typer.Option(help="Emulate this board; see aar-firmware boards.")] = None,
+    core: Annotated[
+        str | None, typer.Option(help="Emulate a board with this core.", show_default="the export's")
+    ] = None,
     port: Annotated[str | None, typer.Option(help=PORT_HELP)] = None,
     data: Annotated[Path | None, typer.Option(help="Recordings to send.", show_default="the check windows")] = None,
     rate: Annotated[float | None, typer.Option(min=0.01, help="Hz of an imported model's windows, for --data.")] = None,
@@ -39,6 +44,13 @@ def bench(
     from aar_host.bench.display import bench_tables
 
     export, power = open_export(runs, model), Power(cell_mah, spreading_factor)
+    if core and board and find_board(board).core != core:
+        raise AarError(f"{board} has a {find_board(board).core} core, not a {core}; give --board or --core")
+    if core and port and not board:
+        raise AarError("--core chooses an emulated board, and the device on --port names its own")
+    if not board and not port:
+        tuned_for = export.library.core
+        board = board_with(core or (DEFAULT_CORE if tuned_for == "generic" else tuned_for)).name
     try:
         with progress_bar("Windows") as advance:
             result = api.bench(

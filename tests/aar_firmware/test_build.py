@@ -8,9 +8,11 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from unicorn import UC_ARCH_ARM, UC_HOOK_MEM_WRITE, UC_MODE_THUMB, Uc
+from unicorn.arm_const import UC_ARM_REG_SP, UC_CPU_ARM_CORTEX_M7
 
 from aar.errors import AarError, ModelError, StoreError, ToolError
-from aar.hardware.boards import BOARDS
+from aar.hardware.boards import BOARDS, Region
 from aar_firmware.build import build
 from aar_firmware.collar import Collar
 from aar_firmware.project import new_project
@@ -135,6 +137,29 @@ def test_a_new_project_builds_by_itself_without_a_warning(export, tmp_path):
 def test_a_new_project_overwrites_nothing(export, tmp_path):
     with pytest.raises(AarError, match="not an empty folder"):
         new_project(export, "nrf52840dk", tmp_path)
+
+
+def test_the_h743_writes_no_ram_until_its_supply_is_ready(export):
+    firmware, core, events = build(export, "nucleo-h743zi"), Uc(UC_ARCH_ARM, UC_MODE_THUMB), []
+    core.ctl_set_cpu_model(UC_CPU_ARM_CORTEX_M7)
+    for region in (firmware.board.flash, firmware.board.ram, Region(0xE000_E000, 4096)):
+        core.mem_map(region.start, region.size)
+    core.mem_write(firmware.board.flash.start, (firmware.folder / "firmware.bin").read_bytes())
+
+    def read(_core, offset, _size, _data):
+        ready = offset == 0x804 and events.count("waiting") == 3  # PWR_CSR1
+        events.append("read CR3" if offset == 0x80C else "ready" if ready else "waiting")
+        return 0x6 if offset == 0x80C else ready << 13
+
+    def wrote_ram(*_):
+        events.append("RAM")
+        core.emu_stop()
+
+    core.mmio_map(0x5802_4000, 4096, read, None, lambda _c, at, _s, value, _d: events.append((at, value)), None)
+    core.hook_add(UC_HOOK_MEM_WRITE, wrote_ram, begin=0x2000_0000, end=0x3FFF_FFFF)
+    core.reg_write(UC_ARM_REG_SP, firmware.image.symbols["stack_top"])
+    core.emu_start(firmware.image.symbols["on_reset"], 0, count=1000)
+    assert events[:7] == ["read CR3", (0x80C, 2), "waiting", "waiting", "waiting", "ready", "RAM"]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,8 @@ from aar.errors import AarError, DeviceError, ToolError
 from aar.graph.core import Graph, Input, Node, Tensor
 from aar.graph.heads import Largest
 from aar.graph.model import Answers
-from aar.hardware.boards import BOARDS
+from aar.hardware.boards import BOARDS, board_with
+from aar.hardware.targets import TARGETS
 from aar_firmware.build import build
 from aar_host.bench import answers, bench
 from aar_host.bench.compare import compare
@@ -78,7 +79,7 @@ def test_an_imported_model_gets_recordings_in_its_own_units(tmp_path):
     np.testing.assert_allclose(choose_samples(export, None, herd, 25).windows, counts / model.shape.counts_per_unit)
 
 
-@pytest.mark.parametrize("board", ["mps2-an386", "mps2-an500"])
+@pytest.mark.parametrize("board", ["mps2-an386", "mps2-an500", "mps2-an386-nofpu", "qemu-m0plus", "mps2-an505"])
 def test_qemu_and_unicorn_count_the_same_instructions(export, board):
     result = bench(export, board, 1, profile=True)
     traced = Tracer(build(export, board).model_image, BOARDS[board]).cost(export.check_windows[0])
@@ -88,6 +89,21 @@ def test_qemu_and_unicorn_count_the_same_instructions(export, board):
     assert sum(layer.instructions for layer in result.profile) == pytest.approx(traced.instructions, rel=0.01)
     if board == "mps2-an500":
         assert result.cycles.median is result.cycles.source is result.latency_ms is result.battery is None
+
+
+def test_a_core_chooses_its_board(peaks, tmp_path):
+    done = command("aar_host", "bench", "--model", "m", "--core", "cortex-m55", "--runs", tmp_path, "--json")
+    assert [done.json[key] for key in ("board", "core", "mismatches")] == ["mps3-an547", "cortex-m55", 0]
+    assert done.json["instructions"]["median"] > 50
+    assert {board_with(core).core for core in TARGETS if core != "generic"} == TARGETS.keys() - {"generic"}
+    with pytest.raises(AarError, match="no board has a generic core"):
+        board_with("generic")
+
+
+def test_a_core_with_no_fpu_faults_on_its_instructions(peaks):
+    tampered(peaks, '__asm volatile(".inst.w 0xEE300A00"); return 0;')  # vadd.f32 s0, s0, s0
+    with pytest.raises(DeviceError, match="hard fault"):
+        bench(peaks, "mps2-an386-nofpu", 1)
 
 
 @pytest.mark.parametrize(
@@ -140,10 +156,11 @@ def test_a_hard_fault_reports_its_address(peaks):
     assert start <= raised.value.__cause__.address < start + 8
 
 
-def test_a_stack_overflow_is_reported_as_one(peaks):
+@pytest.mark.parametrize("board", ["mps2-an386", "qemu-m0plus", "mps3-an547"])
+def test_a_stack_overflow_is_reported_as_one(peaks, board):
     tampered(peaks, "volatile char deep[20000]; deep[0] = 0; return honest(window, answer) + deep[0];")
     with pytest.raises(DeviceError, match="its stack overflowed"):
-        answers(peaks, "mps2-an386", peaks.check_windows)
+        answers(peaks, board, peaks.check_windows)
 
 
 def test_a_port_needs_no_board_and_must_hold_this_model(export, peaks):

@@ -3,7 +3,6 @@
 import struct
 import zlib
 from dataclasses import dataclass
-from fractions import Fraction
 
 import numpy as np
 
@@ -42,7 +41,8 @@ class Counter:
         return turns <= self.moves <= 8 * turns and self.divisions >= 2 * self.moves
 
     def instructions(self, ticks: Array) -> Array:
-        rate = float(Fraction(self.moves - self.empty, _CALIBRATION_INSTRUCTIONS).limit_denominator(20))
+        """An instruction lasts a power of two nanoseconds, so a counter of whole MHz ticks in 125ths of one."""
+        rate = round(125 * (self.moves - self.empty) / _CALIBRATION_INSTRUCTIONS) / 125
         return np.rint(ticks / rate).astype(np.int64) - round(self.empty / rate) + 1
 
     def cycles(self, ticks: Array) -> Array:

@@ -21,7 +21,7 @@ from aar_host.bench.results import BenchResult, Mismatch, Payload, Size
 from aar_host.bench.samples import Samples, choose_samples
 from aar_host.collar.battery import Battery, estimate_battery
 from aar_host.collar.power import Power
-from aar_host.cycles.trace import Tracer
+from aar_host.cycles.trace import Tracer, can_trace
 from aar_host.emulators import emulate
 from aar_host.link import DeviceFault, open_link
 
@@ -126,7 +126,7 @@ def _result(
     windows = samples.windows[: len(replies)]
     comparison = compare(model, windows, _answers(replies), replies["label_only"]["label"])
     alone = session.firmware.model_image if session.firmware else None
-    tracer = Tracer(alone, board) if alone else None
+    tracer = Tracer(alone, board) if alone and can_trace(board) else None
     ticks = replies["full"]["ticks"]
     stack = int(max(replies[call]["stack_bytes"].max() for call in ("full", "label_only")))
     return BenchResult(
@@ -160,7 +160,7 @@ def _result(
         payload_bytes=_payload(model),
         battery=None,
         retries=session.device.link.retries,
-        profile=layer_profile(export, board, windows[median_window(ticks)]) if profile and alone else None,
+        profile=layer_profile(export, board, windows[median_window(ticks)]) if profile and tracer else None,
         error=error,
     )
 

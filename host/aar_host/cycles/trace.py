@@ -16,7 +16,12 @@ from aar.hardware.boards import Board
 from aar_firmware.image import Image
 from aar_host.cycles.timings import Instruction, cycles_after, decode
 
-_CORES = {"cortex-m4": arm.UC_CPU_ARM_CORTEX_M4, "cortex-m7": arm.UC_CPU_ARM_CORTEX_M7}
+_CPUS = {
+    "cortex-m0plus": arm.UC_CPU_ARM_CORTEX_M0,
+    "cortex-m4": arm.UC_CPU_ARM_CORTEX_M4,
+    "cortex-m7": arm.UC_CPU_ARM_CORTEX_M7,
+    "cortex-m33": arm.UC_CPU_ARM_CORTEX_M33,
+}
 _CALLER = 0x3000_0000  # free on every board: the return address, then the window and the answer
 _CALLER_BYTES = 4 << 20
 _OUTSIDE_LAYERS = -1
@@ -31,6 +36,10 @@ class TracedCost:
     cycles: int | None  # estimated; None where Arm publishes no timings
 
 
+def can_trace(board: Board) -> bool:
+    return board.target.cpu in _CPUS
+
+
 class Tracer:
     """Prices calls of the model in `image`."""
 
@@ -38,7 +47,7 @@ class Tracer:
         self._image, self._board = image, board
         self._decoded = cache(self._decode)
         self._core = core = Uc(uc.UC_ARCH_ARM, uc.UC_MODE_THUMB)
-        core.ctl_set_cpu_model(_CORES[board.core])
+        core.ctl_set_cpu_model(_CPUS[str(board.target.cpu)])
         for region in (board.flash, board.ram):
             core.mem_map(region.start, region.size)
         core.mem_map(_CALLER, _CALLER_BYTES)

@@ -1,19 +1,30 @@
 #include "meter.h"
 
 #include "board.h"
+#include "cortex_m.h"
 #include "layout.h"
 
 #define PAINT 0xA5C3E187u
 #define UNUSED __attribute__((unused))
 #define KNOWN_CALL(name, code)                                                                                         \
-    __attribute__((naked)) static int32_t name(UNUSED const aar_input *window, UNUSED aar_answer *answer) {            \
-        __asm volatile(code "\n bx lr");                                                                               \
+    NAKED static int32_t name(UNUSED const aar_input *window, UNUSED aar_answer *answer) {                             \
+        THUMB(code "\n bx lr");                                                                                        \
     }
-#define REPEATED(instruction) "movw r0, #10000\n 1: " instruction "\n subs r0, #1\n bne 1b"
+/* 4 instructions, and 9,999 turns of 3. */
+#define REPEATED(instruction)                                                                                          \
+    "ldr r0, =9999\n movs r1, #1\n negs r2, r1\n movs r3, #0\n 1: " instruction "\n subs r0, #1\n bne 1b"
 
 KNOWN_CALL(empty, "")
+#if defined(__ARM_FP)
 KNOWN_CALL(moves, REPEATED("vmov.f32 s0, #3.0"))
 KNOWN_CALL(divisions, REPEATED("vdiv.f32 s1, s0, s0"))
+#elif defined(__ARM_FEATURE_IDIV)
+KNOWN_CALL(moves, REPEATED("movs r3, r2"))
+KNOWN_CALL(divisions, REPEATED("udiv r3, r2, r1"))
+#else /* no division, and no cycle counter to tell apart */
+KNOWN_CALL(moves, REPEATED("movs r3, r2"))
+#define divisions moves
+#endif
 
 static uint32_t peak_stack;
 

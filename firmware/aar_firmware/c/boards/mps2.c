@@ -1,17 +1,17 @@
-/* Arm's MPS2 with the AN386 or AN500 image, as QEMU emulates it: the CMSDK UART 0 and the FPGA's counter. */
+/* Arm's MPS2 and MPS3, as QEMU emulates them. The build defines where UART 0 and the FPGA's counter are. */
 #include "board.h"
 #include "cortex_m.h"
 
-#define UART_DATA REGISTER(0x40004000)
-#define UART_STATE REGISTER(0x40004004)
-#define UART_CTRL REGISTER(0x40004008)
-#define UART_INTCLEAR REGISTER(0x4000400C)
-#define UART_BAUDDIV REGISTER(0x40004010)
-#define FPGA_COUNTER REGISTER(0x40028018)
+#define UART_DATA REGISTER(UART + 0x00)
+#define UART_STATE REGISTER(UART + 0x04)
+#define UART_CTRL REGISTER(UART + 0x08)
+#define UART_INTCLEAR REGISTER(UART + 0x0C)
+#define UART_BAUDDIV REGISTER(UART + 0x10)
+#define FPGA_COUNTER REGISTER(FPGAIO + 0x18)
 
 enum { STATE_TX_FULL = 1, STATE_RX_FULL = 2 };
 enum { CTRL_TX = 1, CTRL_RX = 2, CTRL_RX_INTERRUPT = 8 };
-enum { INTERRUPT_RX = 2, UART_RX_IRQ = 0 };
+enum { INTERRUPT_RX = 2 };
 
 void board_start(void) {
     UART_BAUDDIV = BOARD_CLOCK_HZ / BOARD_BAUD;

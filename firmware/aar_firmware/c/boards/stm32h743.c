@@ -12,8 +12,6 @@
 #define RCC_PLL1DIVR REGISTER(0x58024430)
 #define RCC_AHB4ENR REGISTER(0x580244E0)
 #define RCC_APB1LENR REGISTER(0x580244E8)
-#define PWR_CSR1 REGISTER(0x58024804)
-#define PWR_CR3 REGISTER(0x5802480C)
 #define PWR_D3CR REGISTER(0x58024818)
 #define FLASH_ACR REGISTER(0x52002000)
 #define DBGMCU_IDC REGISTER(0x5C001000)
@@ -31,15 +29,25 @@
 #define SCB_ICIALLU REGISTER(0xE000EF50)
 #define SCB_DCISW REGISTER(0xE000EF60)
 
-enum { LDOEN = 2, VOLTAGE_READY = 1 << 13, VOLTAGE_SCALE_1 = 3 << 14 };
+enum { VOLTAGE_READY = 1 << 13, VOLTAGE_SCALE_1 = 3 << 14 };
 enum { USART_UE = 1, USART_OVRDIS = 1 << 12 };
 enum { CACHE_WAYS = 4, CACHE_SETS = 128, BOTH_CACHES = 3 << 16 };
 enum { APB1_HZ = BOARD_CLOCK_HZ / 4 };
 
-/* The voltage cannot change until the supply has been chosen. */
+/* The chip leaves reset in Run* mode, where RAM must not be written until the supply is chosen and ready. */
+NAKED void board_power(void) {
+    THUMB("ldr r0, =0x58024800\n" /* PWR */
+          "ldr r1, [r0, #0x0C]\n" /* CR3 */
+          "bic r1, #7\n"
+          "orr r1, #2\n" /* LDOEN */
+          "str r1, [r0, #0x0C]\n"
+          "1: ldr r1, [r0, #0x04]\n" /* CSR1 */
+          "tst r1, #1 << 13\n"       /* ACTVOSRDY */
+          "beq 1b\n"
+          "bx lr");
+}
+
 static void raise_voltage(void) {
-    set_field(&PWR_CR3, 7, LDOEN);
-    await_bits(&PWR_CSR1, VOLTAGE_READY, VOLTAGE_READY);
     PWR_D3CR |= VOLTAGE_SCALE_1;
     (void)PWR_D3CR;
     await_bits(&PWR_D3CR, VOLTAGE_READY, VOLTAGE_READY);

@@ -5,6 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Optional: the first thing after reset, for a chip whose RAM is not yet safe to write. It must be NAKED. */
+void board_power(void);
+
 /* Starts the clocks, the caches, the UART (8N1) and the counter. */
 void board_start(void);
 

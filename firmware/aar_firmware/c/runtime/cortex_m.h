@@ -6,6 +6,10 @@
 
 #define REGISTER(address) (*(volatile uint32_t *)(address))
 
+/* A function that is all assembly, which every Cortex-M can run. The compiler adds nothing, not even a stack canary. */
+#define NAKED __attribute__((naked, no_stack_protector))
+#define THUMB(code) __asm volatile(".syntax unified\n" code "\n.ltorg")
+
 #define DWT_CTRL REGISTER(0xE0001000)
 #define DWT_CYCCNT REGISTER(0xE0001004)
 #define NVIC_ISER(irq) REGISTER(0xE000E100 + 4 * ((irq) / 32))
