@@ -1,4 +1,4 @@
-"""From the LSM6DSO's samples to a model's windows: settings, filter, and the reference of c/collar/sampler.c."""
+"""From a sensor's samples to a model's windows: settings, filter, and the reference of c/collar/sampler.c."""
 
 import math
 from dataclasses import dataclass
@@ -8,27 +8,26 @@ import numpy as np
 
 from aar.arrays import Array
 from aar.errors import ModelError
-from aar.sensor import ACCELEROMETER, COUNTS_PER_G, GYROSCOPE, WindowShape
+from aar.hardware.imus.catalogue import LSM6DSO, Imu
+from aar.sensor import ACCELEROMETER, GYROSCOPE, WindowShape
 
 AXES = ACCELEROMETER + GYROSCOPE
-SENSOR_COUNTS = (COUNTS_PER_G,) * 3 + (1 / 0.070,) * 3  # in 1 g and in 1 degree a second, at full range
 SHIFT = 29
 
-_RATES_HZ = {code: 6667 / (1 << 10 - code) for code in range(2, 7)}  # by ODR code: 26 to 417 Hz
 _SLOWEST_HZ = 0.5
 _TAP_ONE = 1 << 14
 _ZERO_CROSSINGS, _KAISER_BETA = 10, 5.0  # on each side; as SciPy's resample_poly, which resamples recordings
 _PLACES = 128  # at least, between two of the model's samples
-_DRAIN_WORDS = 200  # the FIFO holds 3 KB, in words of 7 bytes
 _LONGEST_DRAIN_MS = 4000
 
 
 @dataclass(frozen=True)
 class Sampling:
     shape: WindowShape
+    imu: Imu = LSM6DSO
 
     def __post_init__(self) -> None:
-        fastest = max(_RATES_HZ.values()) / 2
+        fastest = self.imu.rates_hz[-1] / 2
         if not _SLOWEST_HZ <= self.shape.rate_hz <= fastest:
             raise ModelError(
                 f"the collar runs models of {_SLOWEST_HZ:g} to {fastest:.0f} Hz, and this one is at "
@@ -36,13 +35,13 @@ class Sampling:
             )
 
     @property
-    def rate_code(self) -> int:
+    def rate_index(self) -> int:
         """At least twice the model's rate, since the gyroscope's own filter ends at a third of the sensor's."""
-        return next(code for code, rate in _RATES_HZ.items() if rate >= 2 * self.shape.rate_hz)
+        return next(index for index, rate in enumerate(self.imu.rates_hz) if rate >= 2 * self.shape.rate_hz)
 
     @property
     def sensor_millihertz(self) -> int:
-        return round(1000 * _RATES_HZ[self.rate_code])
+        return round(1000 * self.imu.rates_hz[self.rate_index])
 
     @property
     def gyroscope(self) -> bool:
@@ -50,11 +49,11 @@ class Sampling:
 
     @property
     def words_per_second(self) -> float:
-        return _RATES_HZ[self.rate_code] * (1 + self.gyroscope)
+        return self.imu.rates_hz[self.rate_index] * (1 + self.gyroscope)
 
     @property
     def drain_ms(self) -> int:
-        return min(_LONGEST_DRAIN_MS, int(1000 * _DRAIN_WORDS / self.words_per_second))
+        return min(_LONGEST_DRAIN_MS, int(1000 * self.imu.fifo_words / 2 / self.words_per_second))
 
     @property
     def axes(self) -> list[int]:
@@ -63,7 +62,7 @@ class Sampling:
     @property
     def gains(self) -> list[int]:
         scales = zip(self.shape.counts_per_unit, self.axes, strict=True)
-        return [round(counts / SENSOR_COUNTS[axis] * 2**SHIFT / _TAP_ONE) for counts, axis in scales]
+        return [round(counts / self.imu.counts_per_unit[axis] * 2**SHIFT / _TAP_ONE) for counts, axis in scales]
 
     @property
     def step_per_millihertz(self) -> int:

@@ -11,7 +11,7 @@ from aar.errors import AarError, ModelError
 from aar.sensor import ACCELEROMETER, COUNTS_PER_DPS, WindowShape
 from aar_firmware.collar import Collar
 from aar_firmware.project import gather
-from aar_firmware.sampling import AXES, SENSOR_COUNTS, Sampling
+from aar_firmware.sampling import AXES, Sampling
 from tests.support.device import export_of, peak_model, tampered
 from tests.support.firmware_on_pc import compile_on_pc
 
@@ -93,7 +93,7 @@ def test_a_chips_own_rate_and_range_become_the_models(collar, freq_fine):
             200,
         ]
 
-    counts = np.rint(motion((np.arange(3000) - sampling.lead) / sensor_hz) * SENSOR_COUNTS)
+    counts = np.rint(motion((np.arange(3000) - sampling.lead) / sensor_hz) * sampling.imu.counts_per_unit)
     windows = collar.run(counts, freq_fine=freq_fine)[0].reshape(-1, 6) / collar.model.shape.counts_per_unit
     error = np.abs(windows - motion(np.arange(len(windows)) / 10)).max(axis=0)
     assert len(windows) >= 1000

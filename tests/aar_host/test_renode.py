@@ -9,7 +9,6 @@ import pytest
 from aar.curation.simulate import simulate_herd
 from aar_firmware.build import build
 from aar_firmware.collar import Collar
-from aar_firmware.sampling import SENSOR_COUNTS
 from aar_host.bench import bench
 from aar_host.collar.history import History
 from aar_host.collar.packets import listen
@@ -68,7 +67,7 @@ def test_the_collar_outlives_an_overrun_and_a_hang(tmp_path):
     with run_collar(firmware, plan.sampling, samples) as emulated, open_link(emulated.url) as link:
         entries = [history.add(packet) for packet in islice(listen(link, seconds=120), 13)]
         delivered = emulated.delivered()
-    assert np.abs(delivered[:400] - samples[:400] * SENSOR_COUNTS).max() < 0.51
+    assert np.abs(delivered[:400] - samples[:400] * plan.sampling.imu.counts_per_unit).max() < 0.51
     assert [entry.uplink.lost for entry in entries] == [0] * 3 + [1] * 4 + [0] * 6
     assert [(entry.event, entry.period) for entry in entries[-3:]] == [("", 10), ("restart", 0), ("", 1)]
 

@@ -7,12 +7,12 @@ import pytest
 
 from aar.errors import DataError
 from aar.sensor import ACCELEROMETER, WindowShape
-from aar_firmware.sampling import AXES, SENSOR_COUNTS, Sampling
+from aar_firmware.sampling import AXES, Sampling
 from aar_host.collar.stimulus import read_stimulus
 
 
 def error_over_movement(stimulus, sampling):
-    windows = sampling.windows(np.rint(stimulus.samples * SENSOR_COUNTS).astype(np.int16))
+    windows = sampling.windows(np.rint(stimulus.samples * sampling.imu.counts_per_unit).astype(np.int16))
     movement = (stimulus.windows - stimulus.windows.mean(axis=1, keepdims=True)).std()
     return (windows - stimulus.windows.astype(float)).std() / movement
 

@@ -14,12 +14,12 @@ from aar_export.export import write_export
 from aar_export.stored import open_export
 from aar_export.uplink import UplinkLayout
 from aar_firmware.build import build
+from aar_host.bench.device import Device, reply_type
 from aar_host.collar.ledger import open_ledger
 from aar_host.collar.packets import read_packets
-from aar_host.device import Device, reply_type
 from aar_host.emulators import emulate
-from aar_host.frames import FrameKind, FrameParser
 from aar_host.link import DeviceFault, open_link
+from aar_host.link.frames import FrameKind, FrameParser
 
 STORED = Path(__file__).parents[1] / "stored"
 KINDS = ("budget", "labels", "vector")

@@ -18,11 +18,11 @@ from matplotlib.image import imread
 
 from aar.errors import DataError, StoreError
 from aar_export.uplink import UplinkKind, UplinkLayout
-from aar_host import frames
 from aar_host.collar.ethogram import draw_ethogram
 from aar_host.collar.history import History
 from aar_host.collar.ledger import open_ledger
 from aar_host.collar.packets import Packet, read_packets
+from aar_host.link import frames
 from tests.support.device import command, export_of, peak_model
 from tests.support.uplinks import payload
 

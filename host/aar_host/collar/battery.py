@@ -7,14 +7,12 @@ from pydantic import BaseModel
 from aar_firmware.collar import CollarPlan
 from aar_host.collar.power import Power
 
-# In microamperes: an LSM6DSO, an nRF52840 with its DC/DC converter, and an SX1261 sending at +14 dBm.
-_BOTH_SENSORS, _ACCELEROMETER, _ACCELEROMETER_LOW_POWER = 550, 170, 26
+# In microamperes: an nRF52840 with its DC/DC converter, and an SX1261 sending at +14 dBm.
 _RUNNING, _SLEEPING = 3300, 3.16
 _SENDING, _RECEIVING, _RADIO_SLEEPING = 25_500, 4600, 0.6
 
 _CLOCK_HZ, _SPI_HZ = 64e6, 4e6
 _CYCLES_PER_TAP, _CYCLES_PER_WORD = 8, 200  # allowances for the sampler and the sensor's driver
-_LOW_POWER_UP_TO_HZ = 53
 _BANDWIDTH_HZ, _LORAWAN_OVERHEAD_BYTES, _LISTENING_SYMBOLS = 125e3, 13, 8
 _EU868_LIMIT_BYTES = {7: 222, 8: 222, 9: 115, 10: 51, 11: 51, 12: 51}
 _EU868_DUTY_CYCLE = 0.01
@@ -81,18 +79,16 @@ def _symbol_seconds(spreading_factor: int) -> float:
 
 
 def _sensor_current(plan: CollarPlan) -> float:
-    """Where the data sheet has no figure for a low-power mode, this is the high-performance one's."""
-    if plan.sampling.gyroscope:
-        return _BOTH_SENSORS
-    known = plan.low_power and plan.sampling.sensor_millihertz < 1000 * _LOW_POWER_UP_TO_HZ
-    return _ACCELEROMETER_LOW_POWER if known else _ACCELEROMETER
+    imu, rate = plan.sampling.imu, plan.sampling.rate_index
+    return imu.gyroscope_microamperes if plan.sampling.gyroscope else imu.modes[plan.low_power].microamperes[rate]
 
 
 def _awake_share(plan: CollarPlan, model_cycles: int) -> float:
     sampling, shape = plan.sampling, plan.sampling.shape
     taps_per_second = shape.rate_hz * len(shape.channels) * sampling.taps.shape[1]
     cycles = model_cycles / shape.seconds + _CYCLES_PER_TAP * taps_per_second
-    return float(cycles / _CLOCK_HZ + sampling.words_per_second * (_CYCLES_PER_WORD / _CLOCK_HZ + 56 / _SPI_HZ))
+    word_seconds = _CYCLES_PER_WORD / _CLOCK_HZ + 8 * sampling.imu.word_bytes / _SPI_HZ
+    return float(cycles / _CLOCK_HZ + sampling.words_per_second * word_seconds)
 
 
 def _warnings(plan: CollarPlan, spreading_factor: int, airtime: float, awake: float) -> list[str]:

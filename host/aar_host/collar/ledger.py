@@ -15,6 +15,7 @@ from pydantic import BaseModel
 
 from aar.errors import DataError, StoreError
 from aar.graph.model import Model
+from aar.io.files import require_file
 from aar.io.sheets import as_text
 from aar_export.uplink import UplinkLayout
 from aar_host.collar.history import Entry, History
@@ -140,8 +141,7 @@ class Ledger:
 @contextmanager
 def open_ledger(path: Path, model: Model) -> Iterator[Ledger]:
     """Create `path` or continue it. One process at a time can have it."""
-    if path.exists() and not path.is_file():
-        raise StoreError(f"{path} is a folder or a device; --out names a file")
+    require_file(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(path.with_name(f".{path.name}.lock"), timeout=1), path.open("a+b", buffering=0) as file:

@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from aar.errors import DataError
-from aar_host.frames import FrameKind
 from aar_host.link import DeviceFault, Link
+from aar_host.link.frames import FrameKind
 
 UNNAMED = "collar"
 

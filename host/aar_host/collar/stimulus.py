@@ -15,7 +15,7 @@ from aar.dataset.loading import read_recordings
 from aar.dataset.recording import Recording, is_synthetic
 from aar.dataset.sources import open_dataset
 from aar.errors import DataError
-from aar_firmware.sampling import AXES, SENSOR_COUNTS, Sampling
+from aar_firmware.sampling import AXES, Sampling
 
 _OVERSAMPLING = 16  # enough for straight lines between the points
 
@@ -58,7 +58,7 @@ def read_stimulus(data: Path, sampling: Sampling, windows: int, animal: str | No
         at = (places[chosen] - start) * stretch.spacing * _OVERSAMPLING
         for axis, values in zip(sampling.axes, stretch.motion.T, strict=True):
             samples[chosen, axis] = _between(values, at)
-    limits = 32767 / np.array(SENSOR_COUNTS)
+    limits = 32767 / np.array(sampling.imu.counts_per_unit)
     animals = tuple(dict.fromkeys(stretch.animal for stretch in stretches))
     return Stimulus(np.concatenate([s.windows for s in stretches]), samples.clip(-limits, limits), animals)
 

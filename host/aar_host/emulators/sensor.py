@@ -16,7 +16,7 @@ from aar_host.emulators.renode import PLATFORMS, run_script
 
 _WORD = np.dtype([("tag", "u1"), ("axes", "<i2", 3)])
 _ACCELEROMETER_TAG, _GYROSCOPE_TAG = 2, 1
-_EMULATED_HZ = 26  # at ODR code 2, doubling with each code: Renode's rates are whole numbers
+_EMULATED_HZ = 26  # the slowest rate: Renode's rates are whole numbers
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def run_collar(firmware: Firmware, sampling: Sampling, samples: Array) -> Iterat
     """`samples` is [n, 6] in g and degrees a second, and starts when the FIFO does. Sleep takes no real time."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        (folder / "imu.resd").write_bytes(_resd(samples, _EMULATED_HZ << sampling.rate_code - 2))
+        (folder / "imu.resd").write_bytes(_resd(samples, _EMULATED_HZ << sampling.rate_index))
         facts = f"GYROSCOPE, UPLINK_ADD = {sampling.gyroscope}, {firmware.image.symbols['uplink_add'] & ~1}\n"
         (folder / "sensor.py").write_text(facts + (PLATFORMS / "sensor.ipy").read_text())
         for name in ("fifo.bin", "labels.bin"):
