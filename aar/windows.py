@@ -1,10 +1,15 @@
-"""How recordings are cut, and the labelled windows that training reads."""
+"""How recordings are cut, and the windows that training reads."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
 from aar.arrays import Array
+from aar.clocks import Clock
 from aar.errors import DataError
 from aar.sensor import ACCELEROMETER, GYROSCOPE, WindowShape
 
@@ -51,6 +56,73 @@ class Windowing:
 
 
 @dataclass(frozen=True)
+class Timeline:
+    """Labelled recordings as a collar cuts them: `m` windows end to end, across labels and unlabelled time.
+
+    They are in order of animal and time. A sequence is a run of windows with no gap, so that its `samples` and
+    `labels` reshape into one continuous recording. Those two may be mapped from disk and larger than memory.
+    """
+
+    animals: tuple[str, ...]
+    classes: tuple[str, ...]  # those of the labelled windows, then any whose bouts are all shorter than a window
+    files: tuple[str, ...]
+    clocks: tuple[Clock, ...]  # of each file
+    samples: Array  # int16 counts, [m, steps, channels]
+    labels: Array  # int32 [m, steps]: each sample's, as in `Windows.labels`; -1 if it has none of those classes
+    animal: Array  # int32 [m]: an index into `animals`
+    starts: Array  # bool [m]: whether a sequence begins
+    file: Array  # int32 [m]: an index into `files`, for the first sample
+    time: Array  # float64 [m]: of the first sample, in seconds on its file's clock
+    seconds: Array  # float32 [m, classes]: the time for which each class holds in the window
+    labelled: Array  # float32 [m]: the seconds that have a label; the sum of `seconds` unless classes hold at once
+    uncovered: Array  # float64 [animals, classes]: the seconds of each class that lie in no window
+    uncovered_labelled: Array  # float64 [animals]
+    true_bouts: Array  # int64 [animals, classes]: runs among the labelled samples, which no gap interrupts
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    @property
+    def sequences(self) -> list[slice]:
+        return [slice(*ends) for ends in pairwise([*np.flatnonzero(self.starts).tolist(), len(self)])]
+
+    def written(self, indices: Iterable[int]) -> list[str]:
+        """When these windows start, as their files' clocks show it."""
+        return [self.clocks[self.file[index]].written(self.time[index]) for index in indices]
+
+    @classmethod
+    def of(cls, windows: "Windows") -> Self:
+        """One sequence for each animal, of those of its windows that do not overlap."""
+        shape, kept, end = windows.shape, [], (-1, 0)
+        for index in np.lexsort((windows.start, windows.animal)):
+            if (windows.animal[index], windows.start[index]) >= end:
+                kept.append(index)
+                end = (windows.animal[index], windows.start[index] + shape.steps)
+        labels, animal, classes = windows.labels[kept], windows.animal[kept], np.arange(len(windows.classes))
+        holds = labels[:, None] >> classes & 1 == 1 if windows.multi_label else labels[:, None] == classes
+        starts = np.diff(animal, prepend=-1) != 0
+        true_bouts = np.zeros((len(windows.animals), len(classes)), np.int64)
+        np.add.at(true_bouts, animal, holds & (starts[:, None] | ~np.roll(holds, 1, axis=0)))
+        return cls(
+            animals=windows.animals,
+            classes=windows.classes,
+            files=("",),
+            clocks=(Clock.ELAPSED,),
+            samples=windows.samples[kept],
+            labels=np.repeat(labels[:, None], shape.steps, axis=1),
+            animal=animal,
+            starts=starts,
+            file=np.zeros(len(kept), np.int32),
+            time=windows.start[kept] / shape.rate_hz,
+            seconds=(holds * shape.seconds).astype(np.float32),
+            labelled=np.full(len(kept), shape.seconds, np.float32),
+            uncovered=np.zeros(true_bouts.shape),
+            uncovered_labelled=np.zeros(len(windows.animals)),
+            true_bouts=true_bouts,
+        )
+
+
+@dataclass(frozen=True)
 class Windows:
     """`n` windows and what is known of each.
 
@@ -67,9 +139,16 @@ class Windows:
     multi_label: bool = False
     synthetic: bool = False
     balance: bool = False
+    timeline: Timeline | None = None  # set it to None in a copy that has other samples, labels or animals
+    recorded_hz: float | None = None  # of the slowest recording, before it was resampled
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    @cached_property
+    def whole(self) -> Timeline:
+        """The recordings that these windows were cut from, or else these windows laid end to end."""
+        return Timeline.of(self) if self.timeline is None else self.timeline
 
     def to_train_on(self, indices: Array, seed: int) -> Array:
         """`indices`, sorted. With `balance`, each class among them is thinned at random to the size of the smallest."""

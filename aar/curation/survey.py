@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from aar.dataset.cutting import Cutter
 from aar.dataset.description import Description
 from aar.dataset.loading import read_recordings
 from aar.dataset.recording import Recording, is_synthetic
-from aar.dataset.sources import open_dataset
+from aar.dataset.sources import Data, open_dataset
 from aar.windows import Windowing
 
 _MAX_LABEL_COLUMNS = 6
@@ -107,7 +106,7 @@ class Survey:
         return table
 
 
-def survey(data: Path, windowing: Windowing, watch: Callable[[Recording], None] | None = None) -> Survey:
+def survey(data: Data, windowing: Windowing, watch: Callable[[Recording], None] | None = None) -> Survey:
     """Read all of `data` as training would, and keep only the totals. `watch` is shown each recording."""
     dataset = open_dataset(data)
     found = Survey(len(dataset.files), windowing.seconds)
@@ -137,7 +136,7 @@ def _add_time(found: Survey, recording: Recording) -> None:
 
 def _add_windows(found: Survey, recording: Recording, windowing: Windowing, description: Description) -> None:
     cutter = Cutter.of(windowing.shape(nominal_rate(recording.rate_hz), recording.channels), windowing, description)
-    _, states = cutter.labelled(cutter.fitted(recording), found.audit)
+    _, states = cutter.labelled(cutter.sensed(recording, found.audit), found.audit)
     found.windows += len(states)
     found.windows_by_label.update(name for state in states for name in state)
 

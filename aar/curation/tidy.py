@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
 
+from aar.clocks import Clock
 from aar.dataset.audit import Audit, listed
 from aar.dataset.cleaning.animals import refuse_doubtful_animals
-from aar.dataset.clocks import Clock
 from aar.dataset.labels import FLAG_PREFIX
 from aar.dataset.loading import read_recordings
 from aar.dataset.recording import Recording
-from aar.dataset.sources import open_dataset
+from aar.dataset.sources import Data, open_dataset
 from aar.errors import DataError
 from aar.io.files import atomic_file
 from aar.io.sheets import as_text
@@ -29,12 +30,12 @@ class Written:
     remarks: list[str]
 
 
-def write_tidy(data: Path, target: Path) -> Written:
+def write_tidy(data: Data, target: str | PathLike[str]) -> Written:
     """Write the clean samples of `data`, labelled or not, to a .csv or .parquet file."""
-    dataset, audit = open_dataset(data), Audit()
+    dataset, audit, target = open_dataset(data), Audit(), Path(target)
     if target.suffix.lower() not in (".csv", ".parquet"):
         raise DataError(f"The table's name must end in .csv or .parquet, unlike {target}.")
-    if target.exists() and any(target.samefile(source.path) for source in dataset.files):
+    if target.exists() and any(target.samefile(source.path) for source in dataset.files if source.frame is None):
         raise DataError(f"{target} is one of the files being read. Write the table somewhere else.")
     # The columns are known only when every recording has been seen, so the parts wait on disk.
     with atomic_file(target) as scratch, TemporaryDirectory(prefix=".", dir=target.parent) as folder:

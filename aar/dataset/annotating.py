@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from aar.arrays import Array
+from aar.clocks import DAY, Clock, on_clock
 from aar.dataset.audit import Audit, listed
-from aar.dataset.clocks import DAY, Clock, on_clock
 from aar.dataset.description import Annotations, Description, Moment, toml
-from aar.dataset.labels import UNLABELLED
+from aar.dataset.labels import UNLABELLED, shifted
 from aar.dataset.names import name_key
 from aar.dataset.reading.intervals import NO_SUBJECT, Observation, read_observations, time_rules
 from aar.dataset.reading.times import TimeReader
@@ -38,7 +38,7 @@ class _Track:
 
 class Annotator:
     def __init__(self, dataset: Dataset, audit: Audit) -> None:
-        self._audit = audit
+        self._audit, self._labels = audit, dataset.description.labels
         self._tracks: dict[str, list[_Track]] = defaultdict(list)
         self._spans: dict[tuple[str, str], tuple[float, float, Clock]] = {}
         for rules, source in dataset.annotations:
@@ -53,8 +53,9 @@ class Annotator:
 
     def annotate(self, recording: Recording, source: Source, origin: float) -> Recording:
         """`origin` is the time at which the recording's file starts."""
+        offset = self._labels.offset_of(recording.animal)
         if not self._active:
-            return recording
+            return shifted(recording, offset)
         key = (recording.animal, recording.file)
         self._spans[key] = (origin, recording.time[-1], recording.clock)
         stems = {"", source.stem.casefold(), source.fields.get("stem", "").casefold()}
@@ -62,7 +63,7 @@ class Annotator:
         for track in self._tracks[name_key(recording.animal)] + self._tracks[""]:
             if track.recording.casefold() not in stems:
                 continue
-            times = _shift(track, recording, origin) + track.intervals["start", "stop"].to_numpy()
+            times = _shift(track, recording, origin) + offset + track.intervals["start", "stop"].to_numpy()
             if track.clock is recording.clock is Clock.TIME_OF_DAY:
                 times += DAY * ((times[:, 1:] <= origin) & (times[:, :1] + DAY < recording.time[-1]))  # past midnight
             ends = np.searchsorted(recording.time, times - _SLACK)

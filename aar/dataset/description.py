@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
+from aar.dataset.names import name_key
 from aar.dataset.units import ACCELERATIONS, SECONDS, TURNING_RATES, unit_key
 from aar.errors import DataError
 from aar.windows import MAX_RATE_HZ
@@ -98,6 +99,11 @@ class Labels(_Section):
     unlabelled: OneOrMore[str] = []
     rest: Annotated[str, Field(min_length=1)] | None = None
     multi_label: bool | None = None
+    offset: dict[str, Annotated[float, Field(strict=True)]] = {}
+
+    def offset_of(self, animal: str) -> float:
+        """The seconds to add to the times of this animal's labels."""
+        return sum(seconds for name, seconds in self.offset.items() if name_key(name) == name_key(animal))
 
 
 class WindowRules(_Section):

@@ -34,6 +34,18 @@ def state_of_cells(cells: Sequence[str], columns: Sequence[str]) -> State:
     return frozenset(names)
 
 
+def shifted(recording: Recording, seconds: float) -> Recording:
+    """The recording with its labels that much later. A sample whose label would come from a gap has none."""
+    if not seconds:
+        return recording
+    wanted, period = recording.time - seconds, 1 / recording.rate_hz
+    source = np.searchsorted(recording.time, wanted - period / 2).clip(max=len(recording) - 1)
+    found = ~recording.after_gap[source] | (abs(recording.time[source] - wanted) <= period / 2)
+    found &= wanted <= recording.time[-1] + period / 2
+    state = np.where(found, recording.state[source], len(recording.states)).astype(np.int32)
+    return replace(recording, state=state, states=(*recording.states, frozenset(UNLABELLED[:1])))
+
+
 class LabelRules:
     """Applies `[labels]` to one recording after another."""
 

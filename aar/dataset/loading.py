@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from aar.clocks import DAY, Clock
 from aar.dataset.annotating import Annotator
 from aar.dataset.audit import Audit
 from aar.dataset.cleaning.health import Health
 from aar.dataset.cleaning.pairing import by_sensor, with_gyroscope
 from aar.dataset.cleaning.repeats import Repeats
 from aar.dataset.cleaning.timing import evenly_sampled, in_time_order, past_midnight
-from aar.dataset.clocks import DAY, Clock
 from aar.dataset.description import Description
 from aar.dataset.labels import LabelRules
 from aar.dataset.names import Spellings
@@ -40,6 +40,7 @@ def read_recordings(dataset: Dataset, audit: Audit) -> Iterator[Recording]:
                 found = True
                 yield labeller.label(recording)
     audit.note("exclude_animals names animals that no file has", *reader.animals.unmet(description.exclude_animals))
+    audit.note("[labels.offset] names animals that no file has", *reader.animals.unmet(list(description.labels.offset)))
     health.finish()
     if not found:
         raise DataError("\n".join(["The files hold no usable samples.", *audit.lines]))

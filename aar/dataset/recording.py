@@ -1,5 +1,6 @@
 """One animal's samples from one file."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self, TypeAlias
@@ -7,7 +8,7 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from aar.arrays import Array
-from aar.dataset.clocks import Clock
+from aar.clocks import Clock
 
 SYNTHETIC = "synthetic-"  # how the name of a simulated animal starts
 
@@ -45,6 +46,7 @@ class Recording(Rows):
 
     rate_hz: float
     after_gap: Array  # bool [n]: the first sample of each segment
+    max_step: float  # seconds from one time stamp to the next; a longer step is a gap
 
     @property
     def segments(self) -> list[slice]:
@@ -54,12 +56,32 @@ class Recording(Rows):
     def labelled(self) -> Array:
         return np.asarray(np.array([state is not None for state in self.states])[self.state])
 
+    def part(self, samples: slice) -> Self:
+        return replace(self.take(samples), after_gap=self.after_gap[samples])
+
     def without(self, dropped: Array) -> Self:
         """Leave gaps in place of the `dropped` samples."""
         if not dropped.any():
             return self
         after_gap = self.after_gap | np.roll(dropped, 1)
         return replace(self.take(~dropped), after_gap=after_gap[~dropped])
+
+
+@dataclass(frozen=True)
+class Sensed(Recording):
+    """A recording as a collar's sensor gives it: `values` are int16 counts, at a model's rate."""
+
+    recorded_hz: float  # before it was resampled
+
+
+def class_names(states: Iterable[State]) -> list[str]:
+    return sorted({name for state in states for name in state or ()})
+
+
+def membership(states: Sequence[State], classes: Sequence[str]) -> Array:
+    """bool [states, classes + 1]: whether each class holds, and last whether the state is labelled at all."""
+    rows = [[*(name in (state or ()) for name in classes), state is not None] for state in states]
+    return np.array(rows, bool).reshape(len(states), len(classes) + 1)
 
 
 def changes(values: Array) -> Array:

@@ -4,19 +4,25 @@ import os
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
+from typing import TypeAlias
+
+import polars as pl
 
 from aar.dataset.audit import listed
 from aar.dataset.description import FILE_NAME, Annotations, Description, read_description
 from aar.dataset.formats import TABLE_SUFFIXES, plain_name
+from aar.dataset.frames import Frame, as_polars
 from aar.errors import DataError
 from aar.sensor import ACCELEROMETER, GYROSCOPE
 
 MAX_FILES = 100_000
 MAX_GIGABYTES = 250
 MAX_WILDCARDS = 8
+
+Data: TypeAlias = str | os.PathLike[str] | Frame  # a table, a folder or a dataset.toml; or a table in memory
 
 _ACCELEROMETER_WORD = r"acc(?:el(?:erometer|eration)?)?"
 _GYROSCOPE_WORD = r"gyr(?:o(?:scope)?)?"
@@ -31,6 +37,7 @@ class Source:
     fields: dict[str, str]
     only: tuple[str, ...] = ACCELEROMETER + GYROSCOPE  # the channels to look for
     gyroscope: "Source | None" = None  # the file with the other half of this recording
+    frame: pl.DataFrame | None = field(default=None, compare=False)  # a table in memory, whose `path` is only a name
 
     @property
     def stem(self) -> str:
@@ -43,6 +50,7 @@ class Dataset:
     sources: tuple[Source, ...]
     annotations: tuple[tuple[Annotations, Source], ...] = ()
     passed_over: tuple[str, ...] = ()
+    path: Path | None = None  # as it was given; None for a table in memory
 
     @property
     def files(self) -> list[Source]:
@@ -50,8 +58,11 @@ class Dataset:
         return [*self.sources, *halves, *(source for _, source in self.annotations)]
 
 
-def open_dataset(data: Path) -> Dataset:
+def open_dataset(data: Data) -> Dataset:
     """Find the files of a table, a folder or a dataset.toml, without reading them."""
+    if not isinstance(data, str | os.PathLike):
+        return Dataset(Description(), (Source(Path("table"), "the table", {}, frame=as_polars(data)),))
+    data = given = Path(data).expanduser()
     if not data.exists():
         raise DataError(f"{data} does not exist.")
     if (data / FILE_NAME).is_file():
@@ -65,7 +76,7 @@ def open_dataset(data: Path) -> Dataset:
         dataset = Dataset(Description(), (Source(data, data.name, {}),))
     if sum(source.path.stat().st_size for source in dataset.files) > MAX_GIGABYTES * 1e9:
         raise DataError(f"{data} holds more than {MAX_GIGABYTES} GB of recordings. Choose a part of them.")
-    return dataset
+    return replace(dataset, path=given)
 
 
 def describe_folder(folder: Path, description: Description) -> Dataset:
@@ -122,11 +133,11 @@ def _expression(pattern: str) -> re.Pattern[str]:
         raise DataError(f"The pattern {pattern!r} has more than {MAX_WILDCARDS} wildcards and fields.")
     text = "(?:^|/)"
     for index, part in enumerate(parts):
-        field = part[1:-1].lower()
+        name = part[1:-1].lower()
         if index % 2 == 0:
             text += re.escape(part) if index else re.sub(r"^\\\./", "^", re.escape(part))
         else:
-            text += wildcards.get(part) or (f"(?P={field})" if f"<{field}>" in text else f"(?P<{field}>[^/]+?)")
+            text += wildcards.get(part) or (f"(?P={name})" if f"<{name}>" in text else f"(?P<{name}>[^/]+?)")
     return re.compile(text + "$", re.IGNORECASE)
 
 

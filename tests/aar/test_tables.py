@@ -12,7 +12,7 @@ import pytest
 import xlsxwriter
 import zstandard
 
-from aar.dataset.clocks import Clock
+from aar.clocks import Clock
 from aar.dataset.reading import rows, tables
 from aar.errors import DataError
 from tests.support.recordings import (

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from aar import dataset
-from aar.dataset import timed_windows
+from aar.dataset import labelled, timed_windows
 from aar.errors import DataError
 from aar.sensor import WindowShape
 from aar.windows import Windowing
@@ -134,7 +134,7 @@ def test_the_cache_is_mapped_reused_and_rebuilt_when_an_input_changes(tmp_path, 
     first = windows_of(saved(tmp_path, {"goat.csv": text}))
     assert isinstance(first.samples.base, np.memmap)
     with monkeypatch.context() as patch:
-        patch.delattr(dataset, "read_recordings")
+        patch.delattr(labelled, "read_recordings")
         np.testing.assert_array_equal(windows_of(tmp_path).samples, first.samples)
 
     before = (tmp_path / "goat.csv").stat()
@@ -146,14 +146,14 @@ def test_the_cache_is_mapped_reused_and_rebuilt_when_an_input_changes(tmp_path, 
     assert len(list(tmp_path.glob(".cache/windows-*"))) == 1
 
 
-@pytest.mark.parametrize("part", ["samples.int16", "index.npz"])
+@pytest.mark.parametrize("part", ["samples.int16", "timeline.int16", "timeline-labels.int32", "index.npz"])
 @pytest.mark.parametrize("damage", [lambda held: held[:40], lambda held: held[:300] + b"damage" + held[306:]])
 def test_a_damaged_cache_is_rebuilt(tmp_path, part, damage):
     expected = windows_of(saved(tmp_path, {"goat.csv": tidy()})).samples.copy()
     (path,) = tmp_path.glob(f".cache/*/{part}")
-    path.write_bytes(damaged := damage(path.read_bytes()))
+    path.write_bytes(damage(path.read_bytes()))
     np.testing.assert_array_equal(windows_of(tmp_path).samples, expected)
-    assert path.read_bytes() != damaged
+    assert not path.exists()
 
 
 def test_timed_windows_cover_unlabelled_time_and_carry_the_clock(tmp_path):

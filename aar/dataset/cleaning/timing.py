@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 
 from aar.arrays import Array
+from aar.clocks import DAY, Clock
 from aar.dataset.audit import Audit
-from aar.dataset.clocks import DAY, Clock
 from aar.dataset.recording import Recording, Rows, changes, counting, runs
 from aar.errors import DataError
 from aar.windows import MAX_RATE_HZ
@@ -28,7 +28,7 @@ class _Stamping:
     period: float  # seconds from one time stamp to the next
     # exact: the stamps show a missing sample; jittery: they do not; batched: several samples share one
     kind: Literal["exact", "jittery", "batched"]
-    longest_step: float  # seconds; a longer one is a gap
+    max_step: float  # seconds; a longer one is a gap
 
 
 def nominal_rate(measured_hz: float) -> float:
@@ -80,13 +80,14 @@ def evenly_sampled(passes: list[Rows], stated_hz: float | None, audit: Audit) ->
             audit.drop("too few to tell the rate", len(rows), rows.file)
         return []
     stamping = _stamping(steps)
-    starts = [np.diff(rows.time, prepend=-np.inf) > stamping.longest_step for rows in passes]
+    starts = [np.diff(rows.time, prepend=-np.inf) > stamping.max_step for rows in passes]
     rate_hz = _rate(passes, starts, stamping)
     _check_rate(rate_hz, stated_hz, passes[0])
     recordings = []
     for rows, after_gap in zip(passes, starts, strict=True):
         parts = {field.name: getattr(rows, field.name) for field in fields(rows)}
-        recording = _at_one_rate(Recording(**parts, rate_hz=rate_hz, after_gap=after_gap), stamping, audit)
+        recording = Recording(**parts, rate_hz=rate_hz, after_gap=after_gap, max_step=stamping.max_step)
+        recording = _at_one_rate(recording, stamping, audit)
         if len(recording):
             recordings.append(_filled(recording, audit) if stamping.kind == "exact" else _spread(recording, stamping))
     return recordings

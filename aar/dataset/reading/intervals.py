@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from aar.arrays import Array
+from aar.clocks import DAY, Clock
 from aar.dataset.audit import Audit
-from aar.dataset.clocks import DAY, Clock
 from aar.dataset.description import Annotations, Description, Time
 from aar.dataset.names import clean_name
 from aar.dataset.reading.cells import TOTALS, Cells, is_number

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
 from operator import or_
@@ -10,16 +11,16 @@ import numpy as np
 import polars as pl
 
 from aar.arrays import Array
+from aar.clocks import Clock, on_clock
 from aar.dataset.audit import Audit
 from aar.dataset.cleaning.animals import NAMED_BY_FILE
 from aar.dataset.cleaning.pairing import INCOMPLETE
-from aar.dataset.clocks import on_clock
 from aar.dataset.description import Description
 from aar.dataset.labels import MAX_LABELS, UNLABELLED, state_of_cells
 from aar.dataset.names import Spellings, clean_name, name_key
 from aar.dataset.reading.cells import Cells, is_number
 from aar.dataset.reading.columns import find_layout
-from aar.dataset.reading.tables import LINE, open_table
+from aar.dataset.reading.tables import LINE, open_source
 from aar.dataset.reading.times import TimeReader
 from aar.dataset.recording import Rows, State, changes
 from aar.dataset.sources import Source, match_path
@@ -48,6 +49,13 @@ def read_rows(source: Source, description: Description, animals: Spellings, audi
         yield _joined(held.pop(animal))
 
 
+def first_time(source: Source, description: Description) -> tuple[float, Clock]:
+    """When the file starts, or zero if its first rows do not tell."""
+    with suppress(DataError):
+        return _RowReader(source, description, Spellings(Audit()), Audit()).first_time()
+    return 0.0, Clock.ELAPSED
+
+
 def _release(held: dict[str, list[Rows]], current: set[str]) -> Iterator[Rows]:
     """Give up the animals that the file has moved on from, or else everything up to each one's last bout."""
     if finished := [animal for animal in held if animal not in current]:
@@ -70,7 +78,7 @@ def _joined(parts: list[Rows]) -> Rows:
 class _RowReader:
     def __init__(self, source: Source, description: Description, animals: Spellings, audit: Audit) -> None:
         self._source, self._description, self._animals, self._audit = source, description, animals, audit
-        self._table = open_table(source.path, source.name, description)
+        self._table = open_source(source, description)
         self._head = self._table.head
         self._layout = layout = find_layout(self._head, source, description.columns)
         self._labels = [] if description.annotations else layout.labels
@@ -94,6 +102,13 @@ class _RowReader:
         for frame in self._table.blocks(layout.first, len(layout.names), types):
             yield self._split(frame)
 
+    def first_time(self) -> tuple[float, Clock]:
+        if not self.timed:
+            return 0.0, Clock.ELAPSED
+        roles, row = self._layout.roles, self._head[self._layout.first]
+        frame = pl.DataFrame({str(index): ["".join(row[index : index + 1])] for index in roles.values()} | {LINE: [0]})
+        return float(np.nan_to_num(self._seconds(frame)[0])), self._times.clock
+
     def refuse_other_rate(self, other: "_RowReader") -> None:
         """Files without times are laid side by side row by row, so they must be about as long."""
         own, others = self.rows_read.total(), sum(len(rows) for block in other.blocks() for rows in block)
@@ -106,15 +121,16 @@ class _RowReader:
     def _cells(self, frame: pl.DataFrame, index: int) -> Cells:
         return Cells(frame[str(index)], frame[LINE], self._source.name, self._layout.names[index])
 
+    def _seconds(self, frame: pl.DataFrame) -> Array:
+        roles = self._layout.roles
+        date = self._cells(frame, roles["date"]) if "date" in roles else None
+        return self._times.seconds(self._cells(frame, roles["time"]), date)
+
     def _split(self, frame: pl.DataFrame) -> list[Rows]:
         frame, values = self._readings(frame)
         if frame.is_empty():
             return []
-        roles = self._layout.roles
-        time = np.zeros(len(frame))
-        if self.timed:
-            date = self._cells(frame, roles["date"]) if "date" in roles else None
-            time = self._times.seconds(self._cells(frame, roles["time"]), date)
+        time = self._seconds(frame) if self.timed else np.zeros(len(frame))
         state = self._state(frame)
         block = Rows(
             file=self._source.name,

@@ -21,6 +21,7 @@ import zstandard
 
 from aar.dataset.description import Description, toml
 from aar.dataset.formats import PARQUET, WORKBOOKS
+from aar.dataset.sources import Source
 from aar.errors import DataError
 
 HEAD_ROWS = 300
@@ -45,13 +46,19 @@ class Table(Protocol):
         """
 
 
+def open_source(source: Source, description: Description) -> Table:
+    if source.frame is not None:
+        return _Typed(source.name, source.frame.lazy())
+    return open_table(source.path, source.name, description)
+
+
 def open_table(path: Path, name: str, description: Description) -> Table:
     if path.is_fifo():
         raise DataError(f"{path} is a pipe, which cannot be read twice. Save the table as a file.")
     suffix = path.suffix.lower()
     with _named_faults(name):
         if suffix in PARQUET:
-            return _Parquet(name, pl.scan_parquet(path, glob=False))
+            return _Typed(name, pl.scan_parquet(path, glob=False))
         if suffix in WORKBOOKS:
             text = _sheet(path, name, description.sheet).write_csv(None, include_header=False)
             return _Text.open(name, partial(io.StringIO, text))
@@ -135,7 +142,9 @@ class _Text:
 
 
 @dataclass(frozen=True)
-class _Parquet:
+class _Typed:
+    """A table whose columns have types: Parquet, or a frame."""
+
     name: str
     rows: pl.LazyFrame
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from aar.arrays import Array
-from aar.dataset.clocks import DAY, Clock
+from aar.clocks import DAY, Clock
 from aar.dataset.description import DateOrder, Time
 from aar.dataset.reading.cells import Cells, is_number
 from aar.dataset.units import SECONDS
