@@ -99,7 +99,7 @@ class Cutter:
         for at in range(0, len(counts), _BATCH_SAMPLES):
             part = slice(at, at + _BATCH_SAMPLES)
             counts[part] = self._counts(fitted.values[part], fitted.file, audit)
-        return Sensed(**vars(replace(fitted, values=counts)), recorded_hz=recording.rate_hz)
+        return Sensed(**vars(replace(fitted, values=counts)))
 
     def samples(self, recording: Recording, starts: Array, audit: Audit) -> Array:
         """int16 counts, [windows, steps, channels]."""

@@ -71,8 +71,6 @@ class Recording(Rows):
 class Sensed(Recording):
     """A recording as a collar's sensor gives it: `values` are int16 counts, at a model's rate."""
 
-    recorded_hz: float  # before it was resampled
-
 
 def class_names(states: Iterable[State]) -> list[str]:
     return sorted({name for state in states for name in state or ()})

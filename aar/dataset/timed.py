@@ -1,7 +1,7 @@
 """Every window of some recordings, labelled or not, as they are read."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from aar.dataset.audit import Audit
 from aar.dataset.cutting import Cutter
 from aar.dataset.loading import read_recordings
 from aar.dataset.reading.rows import first_time
-from aar.dataset.recording import State, class_names
+from aar.dataset.recording import Recording, State, class_names
 from aar.dataset.sequences import Sequencer, file_order
 from aar.dataset.sources import Data, Dataset, Source, open_dataset
 from aar.dataset.truth import Truth
@@ -29,27 +29,37 @@ class TimedWindows:
     time: Array  # float64 [n]: of each first sample, in seconds on `clock`
     samples: Array  # int16 counts, [n, steps, channels]
     labels: list[State]  # the classes that hold in more than half of each window
-    starts: Array  # bool [n]: whether a sequence begins; if the first does not, it goes on from the animal's last batch
-    classes: tuple[str, ...]
-    seconds: Array  # float32 [n, classes]: the time for which each holds in the window
-    labelled: Array  # float32 [n]: the seconds that have a label
-    multi_label: bool
-    recorded_hz: float  # the recording's own rate
+    # bool [n]: whether a sequence begins, or goes on, even from the animal's last batch
+    starts: Array = field(default_factory=lambda: np.zeros(0))
+    classes: tuple[str, ...] = ()
+    # float32 [n, classes]: the time for which each holds in the window
+    seconds: Array = field(default_factory=lambda: np.zeros(0))
+    # float32 [n]: the seconds that have a label
+    labelled: Array = field(default_factory=lambda: np.zeros(0))
+    multi_label: bool = False
 
 
 def timed_windows(
-    data: Data, shape: WindowShape, overlap: float = 0.0, audit: Audit | None = None, truth: Truth | None = None
+    data: Data,
+    shape: WindowShape,
+    overlap: float = 0.0,
+    audit: Audit | None = None,
+    truth: Truth | None = None,
+    on_recording: Callable[[Recording], None] | None = None,
 ) -> Iterator[TimedWindows]:
     """Every window of `shape` in `data`, as a collar would cut them: across labels and files, but never across a gap.
 
     They come in order of time, in batches of bounded size. A fault in the data may be raised after some have come.
     `audit` collects what was dropped. `truth` collects the labelled bouts, to score against; with it, files that each
     hold one bout are laid end to end, so that no sequence starts where the behaviour changes.
+    `on_recording` is shown each recording at its own rate, before it is cut.
     """
     dataset, audit = open_dataset(data), audit or Audit()
     cutter = Cutter.of(shape, Windowing(overlap=overlap), dataset.description)
     sequencer = Sequencer(cutter, join_clips=truth is not None)
     for recording in read_recordings(in_order_of_time(dataset, join_clips=truth is not None), audit):
+        if on_recording:
+            on_recording(recording)
         sensed = cutter.sensed(recording, audit)
         if truth is not None:
             truth.add(sensed)
@@ -69,7 +79,6 @@ def timed_windows(
                 seconds=seconds[:, :-1],
                 labelled=seconds[:, -1],
                 multi_label=part.multi_label,
-                recorded_hz=part.recorded_hz,
             )
 
 

@@ -119,7 +119,7 @@ def test_windows_without_recordings_are_laid_end_to_end_without_their_overlap(tm
 def test_batches_and_their_truth_agree_with_the_timeline(tmp_path):
     timeline, truth = windows_of(saved(tmp_path, {"goat.csv": TABLE})).whole, Truth()
     (batch,) = timed_windows(tmp_path, SHAPE, truth=truth)
-    assert (batch.classes, batch.recorded_hz) == (timeline.classes, pytest.approx(25))
+    assert batch.classes == timeline.classes
     np.testing.assert_array_equal(batch.seconds, timeline.seconds)
     seconds, labelled, bouts = truth.totals(["Zoé", "Bo"], ["rest", "graze"])
     np.testing.assert_allclose(np.c_[seconds, labelled, bouts], [[5.6, 9, 15, 1, 2], [0] * 5])
