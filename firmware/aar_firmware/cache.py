@@ -12,6 +12,14 @@ _MAX_BYTES = 256 << 20
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
+def key_of(*inputs: object) -> str:
+    return hashlib.sha256(repr(inputs).encode()).hexdigest()[:32]
+
+
+def user_cache() -> "Cache":
+    return Cache(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "aar-edge" / "objects")
+
+
 @dataclass(frozen=True)
 class Cache:
     """An entry that is damaged, or that cannot be stored, is only a miss."""

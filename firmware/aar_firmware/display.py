@@ -12,15 +12,17 @@ if TYPE_CHECKING:
 
 
 def firmware_tables(firmware: "Firmware") -> list[RenderableType]:
-    board, image, alone = firmware.board, firmware.image, firmware.model_image
+    board, image = firmware.board, firmware.image
+    alone = firmware.model_image if firmware.has_model else None
     table = new_table("Bytes", "Model", "Whole firmware", board.name, "Used")
     for name, model, total, size in (
-        ("Flash", alone.flash_bytes, image.flash_bytes, board.flash.size),
-        ("RAM", alone.static_ram_bytes, image.static_ram_bytes + STACK_BYTES, board.ram.size),
+        ("Flash", alone.flash_bytes if alone else 0, image.flash_bytes, board.flash.size),
+        ("RAM", alone.static_ram_bytes if alone else 0, image.static_ram_bytes + STACK_BYTES, board.ram.size),
     ):
         table.add_row(name, f"{model:,}", f"{total:,}", f"{size:,}", f"{total / size:.1%}")
     return [
         f"{'Built' if firmware.rebuilt else 'Up to date:'} {firmware.elf}, with .hex and .bin",
+        f"Compiled by {firmware.compiler}.",
         *(filter(None, [firmware.application.description])),
         table,
         f"The whole firmware's RAM includes {STACK_BYTES:,} bytes of stack; aar-host bench measures how much is used.",

@@ -36,6 +36,24 @@ class Image:
             if section["sh_flags"] & SH_FLAGS.SHF_ALLOC
         ]
 
+    @property
+    def entry(self) -> int:
+        return int(self._elf["e_entry"])
+
+    @property
+    def programmed(self) -> bytes:
+        """The contents of flash, from its start."""
+        flash, start = bytearray(self.flash_bytes), self._elf.get_section_by_name(".text")["sh_addr"]
+        for section in self._elf.iter_sections():
+            if section["sh_flags"] & SH_FLAGS.SHF_ALLOC and section["sh_type"] != "SHT_NOBITS":
+                at = (self.symbols["data_image"] if section.name == ".data" else section["sh_addr"]) - start
+                flash[at : at + section["sh_size"]] = section.data()
+        return bytes(flash)
+
+    def address(self, function: str) -> int:
+        """Of its first instruction. The symbol has bit 0 set, which marks Thumb code."""
+        return self.symbols[function] & ~1
+
     def function_at(self, address: int) -> str | None:
         for symbol in self._symbols():
             start = symbol["st_value"] & ~1

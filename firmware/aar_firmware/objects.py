@@ -1,13 +1,12 @@
 """Compiles C files, or takes their objects from the cache."""
 
-import hashlib
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from aar_firmware.cache import Cache
+from aar_firmware.cache import Cache, key_of, user_cache
 from aar_firmware.toolchain import Toolchain
 
 
@@ -22,7 +21,7 @@ class Unit:
 
 def compile_units(toolchain: Toolchain, units: Sequence[Unit], folder: Path) -> list[str]:
     """Compile into `folder`/objects, and return the objects' paths from `folder`."""
-    cache = Cache(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "aar-edge" / "objects")
+    cache = user_cache()
     (folder / "objects").mkdir(exist_ok=True)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         compiled = list(pool.map(lambda unit: _compile(toolchain, unit, folder, cache), units))
@@ -32,7 +31,7 @@ def compile_units(toolchain: Toolchain, units: Sequence[Unit], folder: Path) -> 
 
 def _compile(toolchain: Toolchain, unit: Unit, folder: Path, cache: Cache) -> str:
     text = toolchain.run([*unit.flags, *unit.preprocessor_flags, "-E", "-fno-working-directory", unit.source], folder)
-    key = hashlib.sha256(repr((toolchain.version, unit.flags)).encode() + text).hexdigest()[:32]
+    key = key_of(toolchain.version, unit.flags, text)
     target = f"objects/{Path(unit.source).stem}-{key[:8]}.o"
     if compiled := cache.recall(key):
         (folder / target).write_bytes(compiled)

@@ -20,7 +20,7 @@ class Project:
 
     board: Board
     application: Application
-    library: Library
+    library: Library | None  # None for an application with no model
     files: dict[str, bytes]
 
     @property
@@ -51,23 +51,23 @@ class Project:
             (folder / name).write_bytes(contents)
 
 
-def gather(export: Export, board_name: str, application: Application = BENCH) -> Project:
+def gather(export: Export | None, board_name: str, application: Application = BENCH) -> Project:
     board = find_board(board_name)
     if application.name not in board.apps:
         able = ", ".join(other.name for other in BOARDS.values() if application.name in other.apps)
         raise AarError(f"the {application.name} application runs on {able}, not on {board.name}")
-    library = export.library
+    library = export.library if export else None
     files = {
         **read_folder(C_FOLDER / "runtime", "runtime"),
         **application.files,
         **{f"board/{name}": (C_FOLDER / "boards" / name).read_bytes() for name in board.sources},
         "link.ld": render("link.ld", board=board, stack_bytes=STACK_BYTES),
-        **_model_files(export),
+        **(_model_files(export) if export else {}),
     }
     return Project(board, application, library, files)
 
 
-def new_project(export: Export, board: str, folder: Path, application: Application = BENCH) -> None:
+def new_project(export: Export | None, board: str, folder: Path, application: Application = BENCH) -> None:
     """Write a CMake project that needs nothing of aar-edge."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise AarError(f"{folder} exists and is not an empty folder; choose another, so that nothing is overwritten")

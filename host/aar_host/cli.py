@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from aar.errors import AarError, DeviceError
+from aar.errors import AarError, DeviceError, ToolError
 from aar.hardware.boards import board_with, find_board
 from aar.hardware.targets import DEFAULT_CORE
 from aar.io.command import RUNS, AsJson, Command, RunName, Runs, progress_bar, report
@@ -33,6 +33,7 @@ def bench(
         int | None, typer.Option(min=1, max=100_000, help="How many to send.", show_default="all, up to 1,000")
     ] = None,
     profile: Annotated[bool, typer.Option("--profile", help="Show what each layer costs.")] = False,
+    in_process: Annotated[bool, typer.Option("--in-process", help="Use Unicorn: quicker, and runs no driver.")] = False,
     cell_mah: Cell = Power.cell_mah,
     spreading_factor: Spreading = Power.spreading_factor,
     runs: Runs = RUNS,
@@ -46,6 +47,8 @@ def bench(
     export, power = open_export(runs, model), Power(cell_mah, spreading_factor)
     if core and board and find_board(board).core != core:
         raise AarError(f"{board} has a {find_board(board).core} core, not a {core}; give --board or --core")
+    if in_process and port:
+        raise AarError("give --in-process to use an emulator, or --port for a real board")
     if core and port and not board:
         raise AarError("--core chooses an emulated board, and the device on --port names its own")
     if not board and not port:
@@ -54,7 +57,16 @@ def bench(
     try:
         with progress_bar("Windows") as advance:
             result = api.bench(
-                export, board, windows, profile, port=port, data=data, rate_hz=rate, power=power, on_window=advance
+                export,
+                board,
+                windows,
+                profile,
+                port=port,
+                in_process=in_process,
+                data=data,
+                rate_hz=rate,
+                power=power,
+                on_window=advance,
             )
     except api.BenchStopped as stopped:
         report(stopped.result.model_dump(), as_json, *bench_tables(stopped.result))
@@ -62,3 +74,14 @@ def bench(
     report(result.model_dump(), as_json, *bench_tables(result))
     if result.mismatches:
         raise DeviceError(f"{result.mismatches:,} of {result.windows:,} answers differ from the reference")
+
+
+@app.command()
+def doctor(as_json: AsJson = False) -> None:
+    """Say what is installed, what each missing piece would add, and how to get it."""
+    from aar_host.doctor import check_up, checkup_tables
+
+    checkup = check_up()
+    report(checkup.model_dump(), as_json, *checkup_tables(checkup))
+    if checkup.lacking:
+        raise ToolError(f"aar-edge needs {' and '.join(checkup.lacking)}")

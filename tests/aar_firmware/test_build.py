@@ -1,3 +1,4 @@
+import platform
 import re
 import shutil
 import subprocess
@@ -13,10 +14,11 @@ from unicorn.arm_const import UC_ARM_REG_SP, UC_CPU_ARM_CORTEX_M7
 
 from aar.errors import AarError, ModelError, StoreError, ToolError
 from aar.hardware.boards import BOARDS, Region
+from aar_firmware.application import Application
 from aar_firmware.build import build
 from aar_firmware.collar import Collar
 from aar_firmware.project import new_project
-from aar_firmware.toolchain import Toolchain
+from aar_firmware.toolchain import find_toolchain
 from tests.support.device import command, export_of, peak_model, tampered
 
 BOARD_FILES = Path(str(files("aar_firmware") / "c" / "boards"))
@@ -35,6 +37,12 @@ def test_the_command_writes_three_images_and_a_memory_report(export, tmp_path):
     assert Path(report["hex"]).read_text().startswith(":")
     assert 0 < report["flash_bytes"]["model"] < report["flash_bytes"]["total"] == Path(report["bin"]).stat().st_size
     assert report["ram_bytes"]["static"] >= report["ram_bytes"]["model_static"] + 50 * 6 * 2
+
+
+def test_an_application_needs_no_model(tmp_path):
+    blink = Application("bench", {"app/main.c": b"int main(void) { return 0; }"})
+    first, again = (build(None, "nrf52840dk", blink, into=tmp_path) for _ in range(2))
+    assert (first.rebuilt, again.rebuilt, again.summary()["flash_bytes"]["model"]) == (True, False, 0)
 
 
 def test_it_builds_again_only_when_something_changed(export):
@@ -66,13 +74,13 @@ def test_two_builds_at_once_both_succeed_and_only_one_compiles(export, tmp_path)
 
 def test_another_export_compiles_only_what_differs(export, tmp_path, monkeypatch):
     build(export, "mps2-an386")
-    compiled, run_tool = [], Toolchain.run
+    compiled, run_tool = [], type(find_toolchain()).run
 
     def recording(tool, arguments, *rest):
         compiled.extend(Path(arguments[-1]).name.split("-")[0] for argument in arguments if argument == "-c")
         return run_tool(tool, arguments, *rest)
 
-    monkeypatch.setattr(Toolchain, "run", recording)
+    monkeypatch.setattr(type(find_toolchain()), "run", recording)
     build(export_of(peak_model(steps=37), tmp_path / "a folder with spaces, $ and 'quotes'"), "mps2-an386")
     assert {"aar_model", "main"} <= set(compiled) <= {"aar_model", "main", "meter"}
 
@@ -93,9 +101,12 @@ def test_a_model_that_does_not_fit_says_by_how_much(export, storage, memory):
         build(export, "nrf52840dk")
 
 
-def test_a_missing_compiler_gives_the_command_that_installs_it(export, monkeypatch):
+@pytest.mark.parametrize(("system", "advice"), [("Linux", "apt-get"), ("Darwin", "brew"), ("Windows", "arm.com")])
+def test_a_missing_compiler_gives_this_systems_way_to_install_it(export, monkeypatch, system, advice):
     monkeypatch.setenv("PATH", "")
-    with pytest.raises(ToolError, match="apt-get install gcc-arm-none-eabi"):
+    monkeypatch.setenv("AAR_COMPILER", "gcc")
+    monkeypatch.setattr(platform, "system", lambda: system)
+    with pytest.raises(ToolError, match=advice):
         build(export, "mps2-an386")
 
 

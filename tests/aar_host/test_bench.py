@@ -16,7 +16,7 @@ from aar.graph.model import Answers
 from aar.hardware.boards import BOARDS, board_with
 from aar.hardware.targets import TARGETS
 from aar_firmware.build import build
-from aar_host.bench import answers, bench
+from aar_host.bench import answers, bench, device
 from aar_host.bench.compare import compare
 from aar_host.bench.cost import measure_cost
 from aar_host.bench.device import Counter
@@ -83,7 +83,10 @@ def test_an_imported_model_gets_recordings_in_its_own_units(tmp_path):
 def test_qemu_and_unicorn_count_the_same_instructions(export, board):
     result = bench(export, board, 1, profile=True)
     traced = Tracer(build(export, board).model_image, BOARDS[board]).cost(export.check_windows[0])
-    assert (result.mismatches, result.instructions.median) == (0, traced.instructions)
+    assert (result.mismatches, result.instructions.median, result.emulator) == (0, traced.instructions, "QEMU")
+    quick = bench(export, board, 1, in_process=True)
+    assert (quick.mismatches, quick.instructions.median, quick.emulator) == (0, traced.instructions, "Unicorn")
+    assert (quick.flash_bytes, quick.ram_bytes.model) == (result.flash_bytes, result.ram_bytes.model)
     assert [layer.name for layer in result.profile] == [layer.name for layer in export.library.layers]
     assert sum(layer.share for layer in result.profile) == pytest.approx(1)
     assert sum(layer.instructions for layer in result.profile) == pytest.approx(traced.instructions, rel=0.01)
@@ -146,6 +149,24 @@ def test_the_stack_is_measured(peaks):
     plain = bench(peaks, "mps2-an386", 1)
     tampered(peaks, "volatile char deep[3000]; deep[0] = 0; return honest(window, answer) + deep[0];")
     assert 2950 < bench(peaks, "mps2-an386", 1).ram_bytes.model - plain.ram_bytes.model < 3050
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("return *(volatile int *)0xCAFE0000;", r"hard fault: Invalid memory read.* in \w+_run"),
+        ("volatile char deep[20000]; deep[0] = 0; return honest(window, answer) + deep[0];", "its stack overflowed"),
+    ],
+)
+def test_unicorn_reports_a_fault_too(peaks, body, message):
+    with pytest.raises(DeviceError, match=message):
+        bench(tampered(peaks, body), "mps2-an386", in_process=True)
+
+
+def test_unicorn_gives_up_on_a_model_that_hangs(peaks, monkeypatch):
+    monkeypatch.setattr(device, "PATIENCE_S", 0.1)
+    with pytest.raises(DeviceError, match=r"did not answer.* in \w+_run"):
+        bench(tampered(peaks, "for (;;) {}"), "mps2-an386", in_process=True)
 
 
 def test_a_hard_fault_reports_its_address(peaks):

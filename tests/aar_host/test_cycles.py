@@ -45,7 +45,9 @@ CASES = {
 @pytest.mark.parametrize(("code", "cycles"), CASES.items())
 def test_cycles(tmp_path, code, cycles):
     source = f".syntax unified; .global aar_run; .thumb_func; aar_run: {code}; bx lr\n"
-    flags = [*BOARD.target.flags, "-nostdlib", "-Wl,-e,aar_run,-Ttext=0x100,--defsym=stack_top=0x20001000"]
-    find_toolchain().run([*flags, "-x", "assembler", "-", "-o", "code.elf"], tmp_path, source.encode())
+    toolchain = find_toolchain()
+    toolchain.run([*BOARD.target.flags, "-x", "assembler", "-c", "-", "-o", "code.o"], tmp_path, source.encode())
+    options = ["--entry=aar_run", "-Ttext=0x100", "--defsym=stack_top=0x20001000", "--output=code.elf"]
+    toolchain.link(BOARD.target, ["code.o"], options, tmp_path)
     tracer = Tracer(Image((tmp_path / "code.elf").read_bytes()), BOARD)
     assert tracer.cost(np.zeros(8, np.int16)).cycles == cycles + RETURN

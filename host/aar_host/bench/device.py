@@ -9,7 +9,7 @@ import numpy as np
 from aar.arrays import Array
 from aar.errors import DeviceError
 from aar.graph.model import Model
-from aar_host.link import PATIENCE_S, Link
+from aar_host.link import PATIENCE_S, Requests
 from aar_host.link.frames import FrameKind
 
 PROTOCOL = 1
@@ -64,7 +64,7 @@ class Identity:
 class Device:
     """A device that is known to hold `model`."""
 
-    def __init__(self, link: Link, model: Model) -> None:
+    def __init__(self, link: Requests, model: Model) -> None:
         self.link = link
         self.reply_type = reply_type(model)
         self._model = model

@@ -8,6 +8,7 @@ from rich.table import Table
 from aar.io.command import new_table
 from aar_host.bench.results import BenchResult, Cost, Count, LayerCost
 from aar_host.collar.display import battery_tables
+from aar_host.emulators import UNICORN
 
 
 def bench_tables(result: BenchResult) -> list[RenderableType]:
@@ -18,6 +19,7 @@ def bench_tables(result: BenchResult) -> list[RenderableType]:
         f"{where}: {result.mismatches:,} mismatches in {result.windows:,} {origin}windows, compared {rule}",
         *(f"  window {mismatch.window}: wrong {', '.join(mismatch.parts)}" for mismatch in result.first_mismatches),
     ]
+    shown += _provenance(result)
     if result.tolerance and result.label_agreement is not None:
         shown.append(f"The label is the reference's in {result.label_agreement:.1%} of windows.")
     if result.retries and not result.emulated:
@@ -30,6 +32,17 @@ def bench_tables(result: BenchResult) -> list[RenderableType]:
     if result.profile:
         shown += _profile_tables(result.profile)
     return shown
+
+
+def _provenance(result: BenchResult) -> list[str]:
+    lines = [f"Compiled by {result.compiler}."] if result.compiler else []
+    if result.emulator == UNICORN:
+        lines.append("Unicorn ran the model's code from the ELF file, not the board's start-up or drivers.")
+    elif result.emulator:
+        lines.append(f"{result.emulator} ran the whole firmware, from reset.")
+    if result.tuned_for not in (None, result.core):
+        lines.append(f"It is tuned for {result.tuned_for}; aar-export --core {result.core} may be faster.")
+    return lines
 
 
 def _cost_table(result: BenchResult) -> Table:

@@ -57,6 +57,9 @@ class BenchResult(Cost):
     core: str
     clock_hz: int
     emulated: bool
+    emulator: str | None = None  # QEMU, Renode or Unicorn; None on a port
+    compiler: str | None = None  # None if the device holds some other build
+    tuned_for: str | None = None  # the export's core
     model_hash: str
     kernels: str | None
     synthetic: bool

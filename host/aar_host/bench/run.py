@@ -1,7 +1,7 @@
 """One bench, from building the firmware to the result."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,8 +21,9 @@ from aar_host.bench.results import BenchResult, Mismatch, Payload, Size
 from aar_host.bench.samples import Samples, choose_samples
 from aar_host.collar.battery import Battery, estimate_battery
 from aar_host.collar.power import Power
-from aar_host.cycles.trace import Tracer, can_trace
-from aar_host.emulators import emulate
+from aar_host.cycles.trace import Tracer
+from aar_host.emulators import choose_emulator, emulated_link
+from aar_host.emulators.unicorn import has_cpu
 from aar_host.link import DeviceFault, open_link
 
 _LISTED_MISMATCHES = 10
@@ -41,6 +42,7 @@ class _Session:
     device: Device
     board: Board
     firmware: Firmware | None  # None if the device holds some other build of the model
+    emulator: str | None
 
     def run(self, window: Array) -> bytes:
         try:
@@ -58,6 +60,7 @@ def bench(
     profile: bool = False,
     *,
     port: str | None = None,
+    in_process: bool = False,
     data: Path | None = None,
     rate_hz: float | None = None,
     power: Power | None = None,
@@ -66,11 +69,12 @@ def bench(
     """Bench the check windows, or those of `data`, on `port` or else on an emulated `board`.
 
     `windows` of them are spread evenly. An imported model does not know its `rate_hz`, so recordings need it.
+    `in_process` takes Unicorn, which is quickest, even where the board's own emulator is installed.
     """
     samples = choose_samples(export, windows, data, rate_hz)
     replies: list[bytes] = []
     error = None
-    with _connect(export, board, port) as session:
+    with _connect(export, board, port, in_process) as session:
         try:
             for window in samples.windows:
                 replies.append(session.run(window))
@@ -100,19 +104,22 @@ def answers(export: Export, board: str | None, windows: Array, *, port: str | No
 
 
 @contextmanager
-def _connect(export: Export, board: str | None, port: str | None) -> Iterator[_Session]:
+def _connect(export: Export, board: str | None, port: str | None, in_process: bool = False) -> Iterator[_Session]:
+    emulator = choose_emulator(find_board(board), in_process) if board and port is None else None
     firmware = build(export, board) if board else None
-    with ExitStack() as stack:
-        if port is None:
-            if firmware is None:
-                raise AarError("give --board to use an emulator, or --port for a real board")
-            port = stack.enter_context(emulate(firmware.board, firmware.elf))
-        device = Device(stack.enter_context(open_link(port)), export.model)
+    if firmware and emulator:
+        connection = emulated_link(firmware, emulator)
+    elif port:
+        connection = open_link(port)
+    else:
+        raise AarError("give --board to use an emulator, or --port for a real board")
+    with connection as link:
+        device = Device(link, export.model)
         stated = device.identity
         if board and stated.board != board:
             raise DeviceError(f"the firmware on {port} was built for {stated.board}, not {board}")
         firmware = firmware or build(export, stated.board)
-        yield _Session(device, find_board(stated.board), firmware if stated.build_id == firmware.build_id else None)
+        yield _Session(device, firmware.board, firmware if stated.build_id == firmware.build_id else None, emulator)
 
 
 def _answers(replies: Array) -> Answers:
@@ -126,7 +133,7 @@ def _result(
     windows = samples.windows[: len(replies)]
     comparison = compare(model, windows, _answers(replies), replies["label_only"]["label"])
     alone = session.firmware.model_image if session.firmware else None
-    tracer = Tracer(alone, board) if alone and can_trace(board) else None
+    tracer = Tracer(alone, board) if alone and has_cpu(board) else None
     ticks = replies["full"]["ticks"]
     stack = int(max(replies[call]["stack_bytes"].max() for call in ("full", "label_only")))
     return BenchResult(
@@ -138,6 +145,9 @@ def _result(
         core=board.core,
         clock_hz=board.clock_hz,
         emulated=not is_silicon(board, stated.counter),
+        emulator=session.emulator,
+        compiler=session.firmware.compiler if session.firmware else None,
+        tuned_for=export.library.core if alone else None,
         model_hash=model.hash,
         kernels=export.library.kernels if alone else None,
         synthetic=samples.synthetic,

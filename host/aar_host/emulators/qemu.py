@@ -7,17 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from aar.errors import ToolError
 from aar.hardware.boards import Board
+from aar_firmware.programs import QEMU
 from aar_host.emulators.process import serving
-
-_PROGRAM = "qemu-system-arm"
-
-
-def find_qemu() -> Path:
-    if not (found := shutil.which(_PROGRAM)):
-        raise ToolError(f"{_PROGRAM} is not installed; run: sudo apt-get install qemu-system-arm")
-    return Path(found)
 
 
 @contextmanager
@@ -25,7 +17,7 @@ def run_qemu(board: Board, elf: Path) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as scratch:
         shutil.copyfile(elf, Path(scratch, "firmware.elf"))
         command = [
-            *(str(find_qemu()), *_machine(board), "-display", "none", "-monitor", "none", "-nic", "none"),
+            *(str(QEMU.find()), *_machine(board), "-display", "none", "-monitor", "none", "-nic", "none"),
             *("-icount", "shift=7"),  # virtual time follows instructions
             # The multiplexer is here for its receive buffer. No byte has the value of its escape character.
             *("-chardev", "socket,id=uart,host=127.0.0.1,port=0,server=on,wait=on,nodelay=on,mux=on", "-echr", "256"),

@@ -7,6 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Protocol
 
 import serial
 
@@ -21,11 +22,16 @@ _FIRST_WAIT_S = 0.5
 _SHORTEST_WAIT_S = 0.02
 _BACK_OFF = 1.25  # gentle, so that a noisy line gets many attempts before patience ends
 _BUS_ADDRESS_VALID = 1 << 15
+_IN_USE = "; another command is using it"
+_NO_SUCH_PORT = "; python -m serial.tools.list_ports lists the ports"
 _ADVICE: dict[int | None, str] = {
     errno.EACCES: "; add yourself to the group that owns it, often dialout",
-    errno.EAGAIN: "; another command is using it",
-    errno.ENOENT: "; python -m serial.tools.list_ports lists the ports",
+    errno.EAGAIN: _IN_USE,
+    errno.EBUSY: _IN_USE,
+    errno.ENOENT: _NO_SUCH_PORT,
 }
+# On Windows, pyserial sets no errno, and quotes the cause. A port that is open elsewhere gives "access is denied".
+_WINDOWS_ADVICE = {"PermissionError(": _IN_USE, "FileNotFoundError(": _NO_SUCH_PORT}
 
 
 class DeviceFault(DeviceError):
@@ -37,6 +43,14 @@ class DeviceFault(DeviceError):
         where = "its stack overflowed" if overflow else f"pc 0x{pc:08x}, lr 0x{lr:08x}"
         access = f", on an access to 0x{bus_address:08x}" if status & _BUS_ADDRESS_VALID else ""
         super().__init__(f"the device had a hard fault: {where}, CFSR 0x{status:08x}{access}")
+
+
+class Requests(Protocol):
+    """A way to ask the bench application something."""
+
+    retries: int
+
+    def request(self, kind: FrameKind, body: bytes = b"", patience_s: float = PATIENCE_S) -> Frame: ...
 
 
 class Link:
@@ -98,7 +112,8 @@ def open_link(url: str) -> Iterator[Link]:
     try:
         port = serial.serial_for_url(url, BAUD, timeout=_POLL_S, write_timeout=write_timeout, exclusive=True)
     except (OSError, ValueError, KeyError) as error:  # the last, for an option that a URL's handler lacks
-        advice = _ADVICE.get(getattr(error, "errno", None), "")
+        quoted = "".join(advice for cause, advice in _WINDOWS_ADVICE.items() if cause in str(error))
+        advice = _ADVICE.get(getattr(error, "errno", None), quoted)
         raise DeviceError(f"cannot open {url}: {error}{advice}") from error
     with port:
         yield Link(port)

@@ -28,9 +28,11 @@ KNOWN_CALL(moves, REPEATED("movs r3, r2"))
 
 static uint32_t peak_stack;
 
+typedef int32_t (*measured_call)(const aar_input *window, aar_answer *answer);
+
 /* One copy for every call, so that the ticks around the call are always the same. */
-__attribute__((noipa)) static meter_reading measure(int32_t (*call)(const aar_input *, aar_answer *),
-                                                    const aar_input *window, aar_answer *answer) {
+__attribute__((noinline)) static meter_reading measure(measured_call volatile call, const aar_input *window,
+                                                       aar_answer *answer) {
     uint32_t *base;
     __asm volatile("mov %0, sp" : "=r"(base));
     for (volatile uint32_t *word = stack_bottom; word < base; word++) {
