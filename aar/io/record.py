@@ -25,7 +25,7 @@ def encode(value: Any, arrays: dict[str, Array]) -> Any:
     if isinstance(value, Record):
         # Defaults are left out, so that a new field with a default changes no stored model's hash.
         stated = {
-            k: v for k, v in vars(value).items() if not _is_default(v, getattr(type(value), k, dataclasses.MISSING))
+            k: v for k, v in vars(value).items() if not is_default(v, getattr(type(value), k, dataclasses.MISSING))
         }
         return {"kind": type(value).__name__, "fields": {k: encode(v, arrays) for k, v in stated.items()}}
     if isinstance(value, np.ndarray):
@@ -37,7 +37,7 @@ def encode(value: Any, arrays: dict[str, Array]) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _is_default(value: Any, default: Any) -> bool:
+def is_default(value: Any, default: Any) -> bool:
     return not isinstance(value, np.ndarray) and bool(value == default)
 
 

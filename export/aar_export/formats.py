@@ -8,6 +8,7 @@ import numpy as np
 from aar.arrays import Array
 from aar.errors import ModelError
 from aar.graph.heads.base import memberships
+from aar.graph.memory import GruMemory
 from aar.graph.model import Model
 from aar.scoring.f1 import macro_f1
 from aar_export.imported.run import imported_tflite
@@ -39,6 +40,8 @@ def write_formats(model: Model, run: Run, manifest: Manifest, folder: Path) -> N
         key: None if labels is None or theirs is None else float(np.mean(theirs == labels))
         for key, theirs in others.items()
     }
+    if model.memory:
+        _check_memory(model, windows, onnx.scores, manifest, folder)
     if labels is not None and len(run.check_labels):
         predicted = {"float": others["float"], "int8": labels} if manifest.int8 else {"float": labels}
         holds = partial(memberships, classes=len(model.classes), multi_label=model.multi_label)
@@ -46,6 +49,20 @@ def write_formats(model: Model, run: Run, manifest: Manifest, folder: Path) -> N
         manifest.macro_f1 = {
             key: macro_f1(truth, holds(value)) for key, value in predicted.items() if value is not None
         }
+
+
+def _check_memory(model: Model, windows: Array, onnx: Array | None, manifest: Manifest, folder: Path) -> None:
+    """A file's memory is compared too, on the windows as one sequence. The worse agreement counts."""
+    from aar_export.tflite.runner import tflite_scores
+
+    assert model.memory
+    expected = model.memory.scores(model.memories(model.run(windows), np.arange(len(windows)) == 0))
+    in_tflite = isinstance(model.memory, GruMemory) and manifest.agreement["tflite"] is not None
+    found = {"onnx": onnx, "tflite": tflite_scores(folder / "model.tflite", model, windows) if in_tflite else None}
+    for key, scores in found.items():
+        if scores is not None:
+            share = float(np.mean(scores[:, -1].argmax(axis=1) == expected[:, -1].argmax(axis=1)))
+            manifest.agreement[key] = min(share, manifest.agreement[key] or 0.0)
 
 
 def _tflite(model: Model, run: Run, reference: Array, folder: Path) -> Array | None:

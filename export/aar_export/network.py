@@ -63,6 +63,8 @@ def describe(model: Model) -> dict[str, str]:
         "vector_scale": float(vector.scale),
         "vector_zero_point": int(vector.zero_point),
     }
+    if model.memory:
+        facts |= {"delay": model.delay, "bias": model.bias}
     if model.reads_counts:
         facts |= {**asdict(model.shape), "counts_per_unit": model.shape.counts_per_unit}
     return {"model_hash": model.hash} | {key: json.dumps(value) for key, value in facts.items()}

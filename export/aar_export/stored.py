@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import safetensors.numpy
 from pydantic import BaseModel
@@ -11,35 +11,12 @@ from pydantic import BaseModel
 from aar.arrays import Array
 from aar.errors import StoreError
 from aar.graph.model import Model
-from aar.hardware.targets import DEFAULT_CORE
 from aar.io.files import locked_folder
+from aar_export.c.description import Kernels, Layer, Library
 
-FORMAT = 1
+__all__ = ["FORMAT", "Export", "Kernels", "Layer", "Library", "Manifest", "open_export"]
 
-Kernels: TypeAlias = Literal["tuned", "cmsis-nn"]
-
-
-class Layer(BaseModel):
-    """One kernel call of the C library. Its index is what AAR_PROFILE reports."""
-
-    name: str
-    kernel: str
-    macs: int
-
-
-class Library(BaseModel):
-    """The C library in `c/`."""
-
-    kernels: Kernels
-    core: str = DEFAULT_CORE  # that the kernels were chosen for
-    sources: list[str]  # relative to c/
-    include_dirs: list[str]  # relative to c/
-    compile_flags: list[str]
-    layers: list[Layer]
-    arena_bytes: int
-    constant_bytes: int
-    flash_bytes: int  # with an allowance for code; only a compiler knows the true size
-    ram_bytes: int  # with an allowance for the stack
+FORMAT = 2  # the C of version 1 has no aar_step
 
 
 class Manifest(BaseModel):
@@ -74,7 +51,27 @@ class Export:
     def library(self) -> Library:
         if self.manifest.library is None:
             raise StoreError(f"{self.folder} is a float export, with no C; run aar-export again with --int8")
-        return self.manifest.library
+        return self._regenerated[0] if self.manifest.format < FORMAT else self.manifest.library
+
+    def c_files(self) -> dict[str, bytes]:
+        """The C library, by place in c/. An older export's is made anew from its model, and its folder left alone."""
+        library = self.library
+        if self.manifest.format < FORMAT:
+            return dict(self._regenerated[1])
+        with locked_folder(self.folder):
+            paths = sorted(path for path in self.c_folder.rglob("*") if path.is_file())
+            files = {path.relative_to(self.c_folder).as_posix(): path.read_bytes() for path in paths}
+        named = any(self.model.hash.encode() in text for name, text in files.items() if name.endswith(".h"))
+        if not named or not files.keys() >= set(library.sources):
+            raise StoreError(f"{self.c_folder} is incomplete or holds another model; run aar-export again")
+        return files
+
+    @cached_property
+    def _regenerated(self) -> tuple[Library, dict[str, bytes]]:
+        from aar_export.c.library import Options, generate
+
+        assert self.manifest.library
+        return generate(self.model, Options(self.manifest.library.kernels))
 
     @cached_property
     def check_windows(self) -> Array:

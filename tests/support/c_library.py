@@ -56,7 +56,7 @@ def _compiled(folder, name, flags):
     path = folder / name
     if not name.startswith(("kernels/", "cmsis_nn/")):
         return path
-    if (content := path.read_bytes()) not in _objects:
+    if (content := path.read_bytes() + (folder / "kernels/aar_symbols.h").read_bytes()) not in _objects:
         target = Path(_object_folder().name) / f"{len(_objects)}.o"
         # CMSIS-NN shifts negative numbers left, and passes NULL where it copies nothing.
         checks = WARNINGS if name.startswith("kernels/") else ["-w", "-fno-sanitize=undefined"]
@@ -65,12 +65,17 @@ def _compiled(folder, name, flags):
     return _objects[content]
 
 
-def run_library(model, library, folder, windows):
+def build_program(library, folder, main):
     flags = [*FLAGS, *library.compile_flags, *(f"-I{folder / name}" for name in library.include_dirs)]
-    (folder / "main.c").write_text(MAIN)
+    (folder / "main.c").write_text(main)
     parts = [_compiled(folder, name, flags) for name in [*library.sources, "main.c"]]
     subprocess.run(["gcc", *flags, *WARNINGS, *parts, "-lm", "-o", folder / "main"], check=True)
-    printed = subprocess.run([folder / "main"], input=windows.tobytes(), stdout=subprocess.PIPE, check=True).stdout
+    return folder / "main"
+
+
+def run_library(model, library, folder, windows):
+    program = build_program(library, folder, MAIN)
+    printed = subprocess.run([program], input=windows.tobytes(), stdout=subprocess.PIPE, check=True).stdout
     vector, head = model.graph.output.tensor, model.head
     scores = (head.score_dtype, (head.score_count,)) if head else ("i4", (0,))
     replies = np.frombuffer(

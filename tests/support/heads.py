@@ -13,7 +13,8 @@ import onnxruntime
 from aar.graph.core import Tensor
 from aar_export.c.heads import lower_head
 from aar_export.c.source import CSource
-from aar_export.onnx.heads import head_graph
+from aar_export.onnx.builder import OnnxBuilder, element_type
+from aar_export.onnx.heads import add_head
 from aar_export.onnx.writer import OPSETS
 from aar_train.heads.fit import fit_head
 from tests.support.c_library import FLAGS, WARNINGS
@@ -94,7 +95,11 @@ def assert_c_agrees(head, vectors, tmp_path, **options):
 
 def assert_onnx_agrees(head, vectors):
     opsets = [onnx.helper.make_opsetid(domain, version) for domain, version in OPSETS.items()]
-    model = onnx.helper.make_model_gen_version(head_graph(head, tensor_of(vectors)), opset_imports=opsets)
+    add_head(net := OnnxBuilder(), head)
+    vector = onnx.helper.make_tensor_value_info("vector", element_type(vectors.dtype), ["n", vectors.shape[1]])
+    label = onnx.helper.make_tensor_value_info("label", element_type("int64"), ["n"])
+    graph = onnx.helper.make_graph(net.nodes, "head", [vector], [label], net.constants)
+    model = onnx.helper.make_model_gen_version(graph, opset_imports=opsets)
     onnx.checker.check_model(model, full_check=True)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1

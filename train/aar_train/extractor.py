@@ -8,6 +8,8 @@ import numpy as np
 
 from aar.arrays import Array
 from aar.graph.core import Graph
+from aar.graph.heads import Head
+from aar.graph.memory import Memory
 from aar.graph.ops import Convert
 from aar.graph.passes.quantise import on_grid, quantise
 from aar_train.splits import draw
@@ -31,6 +33,9 @@ class Extractor:
     parameters: int = 0  # trained ones, with those that only training uses
     losses: tuple[float, ...] = ()  # on the validation windows, after each epoch
     table: Array | None = None  # every window's vector, where those are known already
+    head: Head | None = None  # one that was trained with the network
+    memory: Memory | None = None  # likewise
+    reads_posture: bool = True  # whether turning the sensor changes its answers
 
     @property
     def float_graph(self) -> Graph:

@@ -16,6 +16,7 @@ class Recipe:
     head: HeadKind | None  # None: the extractor ends in class scores
     options: tuple[str, ...] = ()  # fields of Settings
     multi_label: bool = False  # whether several behaviours can hold at once
+    remembers: bool = False  # whether its extractor comes with a memory
 
 
 _SIGNALS = ("input", "domain")

@@ -1,7 +1,7 @@
 """What a user chooses about a fit."""
 
 from dataclasses import dataclass, fields
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 from aar.errors import ModelError
 from aar_train.recipes import RECIPES, Recipe
@@ -10,6 +10,7 @@ Scheme: TypeAlias = Literal["holdout", "loso", "kfold", "none"]
 Input: TypeAlias = Literal["norm", "axes"]
 Domain: TypeAlias = Literal["time", "dft"]
 FeatureSet: TypeAlias = Literal["catalogue", "tsfel", "tsfresh"]
+Smoother: TypeAlias = Literal["none", "hmm"]
 Rotation: TypeAlias = Literal["median", "mean", "none"]
 
 MAX_SEED = 2**31 - 1
@@ -32,12 +33,13 @@ class Settings:
     tau: float = 0.4
     etf_share: float = 0.3
     own: Recipe | None = None  # a user's model, which `model` then only names
+    smoother: Smoother = "none"  # for a model with no memory of its own
 
     def __post_init__(self) -> None:
         if self.model not in RECIPES and not self.own:
             raise ModelError(f"there is no model {self.model!r}; choose from {', '.join(RECIPES)}")
         for field in fields(self):
-            if field.name not in (*self.used, "own") and getattr(self, field.name) != field.default:
+            if field.name not in (*self.used, "own", "smoother") and getattr(self, field.name) != field.default:
                 takers = ", ".join(name for name, recipe in RECIPES.items() if field.name in recipe.options)
                 raise ModelError(f"model {self.model} has no --{field.name.replace('_', '-')}; it is for {takers}")
         for holds, rule in (
@@ -46,6 +48,11 @@ class Settings:
             (self.top is None or self.top > 0, "--top must be at least 1"),
             (self.highpass is None or self.highpass > 0, "--highpass must be above 0 Hz"),
             (0.01 <= self.tau <= 100, "--tau must be from 0.01 to 100"),
+            (self.smoother in get_args(Smoother), "--smoother must be none or hmm"),
+            (
+                self.smoother == "none" or not self.recipe.remembers,
+                f"model {self.model} remembers; it needs no --smoother",
+            ),
             (0 <= self.etf_share <= 1, "--etf-share must be from 0 to 1"),
             (self.features == "catalogue" or self.domain == "time", "--domain dft needs --features catalogue"),
         ):
@@ -59,4 +66,5 @@ class Settings:
     @property
     def used(self) -> dict[str, Any]:
         """The settings that this model takes. Every model takes `epochs`, so one command line serves them all."""
-        return {name: getattr(self, name) for name in ("model", "seed", "epochs", *self.recipe.options)}
+        smoother = () if self.smoother == "none" else ("smoother",)
+        return {name: getattr(self, name) for name in ("model", "seed", "epochs", *self.recipe.options, *smoother)}

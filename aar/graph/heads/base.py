@@ -7,6 +7,9 @@ import numpy as np
 from aar.arrays import Array
 from aar.io.record import Record
 
+# Scores that are log odds count in 1/NAT of a natural logarithm.
+NAT = 256
+
 
 class Head(Record):
     """A classifier's constants, and its exact arithmetic."""

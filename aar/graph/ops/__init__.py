@@ -7,6 +7,7 @@ from aar.graph.ops.gravity import GravitySplit
 from aar.graph.ops.imported import IntegerAdd, IntegerMean, IntegerMultiply, IntegerSoftmax, Lookup, Quantise
 from aar.graph.ops.layout import Concat, Constant, Convert, Reshape, Transpose
 from aar.graph.ops.pooling import AveragePool, MaxPool, Mean, Pearson
+from aar.graph.ops.recurrent import Gru, Lstm
 from aar.graph.ops.rowwise import Activation, Add, LayerNorm, Multiply, Softmax, UnitNorm
 
 __all__ = [
@@ -21,12 +22,14 @@ __all__ = [
     "Convert",
     "Features",
     "GravitySplit",
+    "Gru",
     "IntegerAdd",
     "IntegerMean",
     "IntegerMultiply",
     "IntegerSoftmax",
     "LayerNorm",
     "Lookup",
+    "Lstm",
     "MaxPool",
     "Mean",
     "Multiply",

@@ -1,46 +1,51 @@
 """Heads as ONNX graphs from `vector` to `label`, in arithmetic that gives the reference's label on any processor."""
 
 import numpy as np
-import onnx
-from onnx import AttributeProto, compose, helper
+from onnx import AttributeProto, helper
 
 from aar.errors import ModelError
 from aar.graph.core import Tensor
-from aar.graph.heads import Head, Largest, Neighbours, Svm, Trees
+from aar.graph.heads import Head, Largest, Linear, Neighbours, Svm, Trees
 from aar.graph.heads.recoding import ZERO, Recoding
 from aar.graph.heads.svm import MIN_EXPONENT
-from aar_export.onnx.builder import OnnxBuilder, element_type, int64
+from aar_export.onnx.builder import OnnxBuilder, int64
+from aar_export.onnx.ops.recurrent import dense
 from aar_export.onnx.ordered import exp2
+from aar_export.onnx.stored import carry
 
 
-def head_graph(head: Head, vector: Tensor) -> onnx.GraphProto:
-    """Every name but the input's and the output's starts with "head", so the graph can be appended to a network's."""
-    net = OnnxBuilder()
-    net.nodes.append(helper.make_node("Identity", [_label(net, head)], ["label"]))
-    graph = helper.make_graph(
-        net.nodes,
-        "head",
-        [helper.make_tensor_value_info("vector", element_type(vector.dtype), ["n", vector.size])],
-        [helper.make_tensor_value_info("label", element_type("int64"), ["n"])],
-        net.constants,
-    )
-    return compose.add_prefix_graph(graph, "head_", rename_inputs=False, rename_outputs=False, inplace=True)
+def add_head(net: OnnxBuilder, head: Head) -> str:
+    """Add the nodes from `vector` to `label`, and return the name of the head's scores."""
+    net.layer, net.ordered = "head", True
+    scores = _scores(net, head)
+    net.nodes.append(helper.make_node("Identity", [_label(net, head, scores)], ["label"]))
+    return scores
 
 
-def _label(net: OnnxBuilder, head: Head) -> str:
+def _scores(net: OnnxBuilder, head: Head) -> str:
+    """[n, classes]. For a head with none of its own, the vector as float32."""
     x = net.cast("vector", "float32")
     match head:
         case Largest():
-            return net.op("ArgMax", x, axis=1, keepdims=0)
+            return x
+        case Linear():
+            return net.reshape(dense(net, head.node, vector_row(net, head.vector)), head.score_count)
         case Trees():
-            scores = _tree_scores(net, head, x)
+            return _tree_scores(net, head, x)
         case Neighbours():
-            scores = _neighbour_scores(net, head, x)
+            return _neighbour_scores(net, head, x)
         case Svm():
-            scores = _svm_scores(net, head, x)
-        case _:
-            raise ModelError(f"there is no ONNX form of a {type(head).__name__} head")
-    if not head.multi_label:
+            return _svm_scores(net, head, x)
+    raise ModelError(f"there is no ONNX form of a {type(head).__name__} head")
+
+
+def vector_row(net: OnnxBuilder, vector: Tensor) -> str:
+    """`vector`, as a layer takes it."""
+    return carry(net, net.reshape("vector", 1, vector.size), vector.dtype)
+
+
+def _label(net: OnnxBuilder, head: Head, scores: str) -> str:
+    if not getattr(head, "multi_label", False):
         return net.op("ArgMax", scores, axis=1, keepdims=0)
     holds = net.cast(net.op("Greater", scores, np.int32(0)), "int64")
     return net.reduce("Sum", net.op("Mul", holds, 1 << np.arange(head.score_count)), 1, keep=False)

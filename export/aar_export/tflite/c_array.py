@@ -4,6 +4,7 @@ from pathlib import Path
 
 import jinja2
 
+from aar.graph.memory import GruMemory
 from aar.graph.model import Model
 from aar.io.files import atomic_file
 from aar_export.network import Network
@@ -24,6 +25,8 @@ def write_c_array(model: Model, flatbuffer: bytes, operators: list[str], folder:
         "hash": model.hash,
         "inputs": Network.of(model.graph).inputs,
         "vector": model.graph.output.tensor,
+        "memory": model.memory if isinstance(model.memory, GruMemory) else None,
+        "classes": len(model.classes),
         "flatbuffer": flatbuffer,
         "alignment": ALIGNMENT,
         "arena_bytes": measure_arena(flatbuffer),

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+from ai_edge_litert import schema_py_generated as schema
 
 from aar.arrays import Array
 from aar.graph.model import Model
@@ -23,17 +24,29 @@ def run_tflite(path: Path, model: Model, windows: Array) -> Array | None:
     calls = (joblib.delayed(_interpret)(path.read_bytes(), share) for share in zip(*inputs, strict=True))
     vector = model.graph.output.tensor
     shares = joblib.Parallel(processes, max_nbytes=None)(calls)
-    return np.array([row for share in shares for row in share], vector.dtype).reshape(-1, vector.size)
+    return np.array([row for share in shares for row, *_ in share], vector.dtype).reshape(-1, vector.size)
 
 
-def _interpret(flatbuffer: bytes, inputs: tuple[Array, ...]) -> list[Array]:
+def tflite_scores(path: Path, model: Model, windows: Array) -> Array:
+    """The scores of a GRU memory, with the windows as one sequence: [n, delay + 1, classes]."""
+    inputs = tuple(Network.of(model.graph).feed(windows).values())
+    return np.concatenate([scores for _, _, scores in _interpret(path.read_bytes(), inputs)])
+
+
+def _interpret(flatbuffer: bytes, inputs: tuple[Array, ...]) -> list[list[Array]]:
+    """Each call's outputs. An input after `inputs` is the state, which the second output gives."""
     from tflite_micro import runtime
 
     interpreter = runtime.Interpreter.from_bytes(flatbuffer, arena_size=SIZES[-1])
-    vectors = []
+    graph = schema.Model.GetRootAs(flatbuffer).Subgraphs(0)
+    state = [
+        np.zeros(interpreter.get_input_details(i)["shape"], np.int16) for i in range(len(inputs), graph.InputsLength())
+    ]
+    outputs = []
     for example in zip(*inputs, strict=True):
-        for position, values in enumerate(example):
+        for position, values in enumerate([*example, *state]):
             interpreter.set_input(values.reshape(interpreter.get_input_details(position)["shape"]), position)
         interpreter.invoke()
-        vectors.append(interpreter.get_output(0).flatten())
-    return vectors
+        outputs.append([interpreter.get_output(i).copy() for i in range(graph.OutputsLength())])
+        state = outputs[-1][1 : 1 + len(state)]
+    return outputs

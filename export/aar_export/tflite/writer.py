@@ -3,17 +3,20 @@
 from pathlib import Path
 
 from aar.graph import ops
+from aar.graph.memory import GruMemory
 from aar.graph.model import Model
+from aar.graph.ops.recurrent import cell_tensor
 from aar.io.files import atomic_file
 from aar_export.network import Network, describe, rule_for
-from aar_export.tflite.builder import TfliteBuilder, image
+from aar_export.tflite.builder import TfliteBuilder, Value, image
 from aar_export.tflite.c_array import write_c_array
 from aar_export.tflite.ops import RULES
+from aar_export.tflite.ops.recurrent import dense, exact_step
 from aar_export.tflite.steps import reshape
 
 
 def write_tflite(model: Model, path: Path) -> bool:
-    """Write the network without its head, and beside it the same as a C array.
+    """Write the network and any GRU after it, without the head, and beside it the same as a C array.
 
     Returns False, and writes nothing, if features go into the head with no network between.
     """
@@ -29,8 +32,23 @@ def write_tflite(model: Model, path: Path) -> bool:
     for node in network.layers:
         values[node] = rule_for(node, RULES, "TFLite")(net, node, node.op, *(values[source] for source in node.inputs))
     vector = reshape(net, values[output], (1, output.tensor.size))
-    flatbuffer = net.flatbuffer(inputs, {"vector": vector}, describe(model))
+    outputs = {"vector": vector}
+    if isinstance(model.memory, GruMemory):
+        inputs["state"] = net.tensor((1, model.memory.words), cell_tensor(1, 1))
+        outputs |= _memory(net, model.memory, vector, inputs["state"])
+    flatbuffer = net.flatbuffer(inputs, outputs, describe(model))
     write_c_array(model, flatbuffer, net.kinds, path.parent)
     with atomic_file(path) as scratch:
         scratch.write_bytes(flatbuffer)
     return True
+
+
+def _memory(net: TfliteBuilder, memory: GruMemory, vector: Value, state: Value) -> dict[str, Value]:
+    vector, state = (reshape(net, x, image(1, x.channels)) for x in (vector, state))
+    state = exact_step(net, memory.gru, dense(net, memory.gates_node, vector), state)
+    scores = dense(net, memory.readout_node, state)
+    lags = memory.delay + 1
+    return {
+        "next_state": reshape(net, state, (1, memory.words)),
+        "scores": reshape(net, scores, (1, lags, scores.channels // lags)),
+    }

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from aar.arrays import Array
-from aar.errors import ModelError, ToolError
+from aar.errors import ModelError, missing_extra
 from aar.graph.heads.pruning import pruned
 from aar_train.heads.ensemble import (
     PATIENCE,
@@ -24,7 +24,7 @@ from aar_train.heads.task import FittedHead, HeadTask, threads
 try:
     import catboost
 except ImportError as error:
-    raise ToolError("this model needs CatBoost; run: pip install 'aar-edge[studies]'") from error
+    raise missing_extra("This model", "studies") from error
 
 ROUNDS = 1000
 

@@ -4,7 +4,8 @@ from typing import Literal, TypeAlias
 
 from aar.errors import ModelError
 from aar.graph.core import Tensor
-from aar.graph.heads import Head, Largest, Neighbours, Svm, Trees
+from aar.graph.heads import Head, Largest, Linear, Neighbours, Svm, Trees
+from aar_export.c.heads.linear import lower_linear
 from aar_export.c.heads.neighbours import lower_neighbours
 from aar_export.c.heads.svm import lower_svm
 from aar_export.c.heads.tree_tables import lower_tree_tables
@@ -28,6 +29,8 @@ def lower_head(
             return lower_neighbours(head, source)
         case Svm():
             return lower_svm(head, source)
+        case Linear():
+            return lower_linear(head, source)
         case Largest():
             source.use("aar_largest")
             params = source.struct("aar_largest_params", "largest", length=vector.size)

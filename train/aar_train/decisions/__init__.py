@@ -1,0 +1,1 @@
+"""Fits what follows a head: the smoother, the guard against unfamiliar input, and confidence."""
