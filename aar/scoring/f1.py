@@ -5,9 +5,14 @@ import numpy as np
 from aar.arrays import Array
 
 
+def f1_of(hits: Array, true: Array, predicted: Array) -> Array:
+    """From how much was predicted rightly, was labelled and was predicted, in windows or seconds."""
+    return np.asarray(2 * hits / np.where(true + predicted > 0, true + predicted, 1))
+
+
 def f1(truth: Array, predicted: Array) -> Array:
     """Of each class."""
-    return np.asarray(2 * (truth & predicted).sum(axis=0) / np.maximum(truth.sum(axis=0) + predicted.sum(axis=0), 1))
+    return f1_of((truth & predicted).sum(axis=0), truth.sum(axis=0), predicted.sum(axis=0))
 
 
 def macro_f1(truth: Array, predicted: Array) -> float | None:

@@ -7,9 +7,9 @@ import polars as pl
 import pytest
 from typer.testing import CliRunner
 
+from aar.clocks import Clock
 from aar.curation.simulate import simulate_herd
 from aar.dataset import TimedWindows, timed_windows
-from aar.dataset.clocks import Clock
 from aar.errors import AarError, DataError, ModelError, StoreError, ToolError
 from aar_export.export import write_export
 from aar_export.stored import open_export

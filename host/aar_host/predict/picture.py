@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from aar.dataset.clocks import Clock
+from aar.clocks import Clock
 from aar_host.ethogram import Panel, draw_panels
 from aar_host.predict.timeline import Timeline
 

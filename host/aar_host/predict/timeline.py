@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from aar.arrays import Array
+from aar.clocks import DAY, Clock
 from aar.dataset import TimedWindows
-from aar.dataset.clocks import DAY, Clock
 from aar.dataset.recording import changes, runs
 from aar.errors import DataError
 from aar.graph.heads.base import memberships
