@@ -83,14 +83,15 @@ class Comparison:
             movement = self._unjudged[animal] = np.hstack([self._unjudged[animal], _movement(samples, self._shape)])
             if movement.shape[1] >= max(EVIDENCE_SECONDS / self._shape.seconds, 3):
                 del self._unjudged[animal]
-                if fault := _gyroscope_fault(*movement, usual):
+                if fault := _gyroscope_fault(movement, usual):
                     raise DataError(f"The gyroscope of {animal} in {file} {fault}\n{_IF_RIGHT}")
 
 
 _IF_RIGHT = "If the readings are right, put check = false under [units] in dataset.toml."
 
 
-def _gyroscope_fault(shaking: Array, turning: Array, whole: Array, usual: Turning) -> str:
+def _gyroscope_fault(movement: Array, usual: Turning) -> str:
+    shaking, turning, whole = movement
     ratio = float(np.median(turning / shaking)) / usual.dps_per_g
     if np.mean(turning == 0) > 0.1:
         return "stands still while the animal moves. Train a model without it: aar-train --channels ax,ay,az"
