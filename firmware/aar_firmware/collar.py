@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from aar.errors import AarError, ModelError
 from aar.graph.model import Model
+from aar.hardware.imus import DEFAULT_IMU, find_sensor
 from aar_export.uplink import HEADER_FIELDS, LARGEST_LIMIT, SMALLEST_LIMIT, VERSION, UplinkKind, UplinkLayout
 from aar_firmware.application import C_FOLDER, Application, read_folder, render
 from aar_firmware.sampling import SHIFT, Sampling
@@ -18,10 +19,13 @@ class Collar:
     uplink: str | None = None  # budget, labels or vector; None is a budget, or the vector if the model has no head
     period_seconds: float | None = None  # None: five minutes, or as much of that as fits the smallest LoRaWAN payload
     low_power: bool = False  # the accelerometer's low-power mode, which is noisier and does not filter
+    sensor: str = DEFAULT_IMU
+    mode: str | None = None
 
     def plan(self, model: Model) -> "CollarPlan":
         layout, kind = UplinkLayout(model), self._kind(model)
-        plan = CollarPlan(Sampling(model.shape), layout, kind, self._period_windows(layout, kind), self.low_power)
+        sampling = Sampling(model.shape, find_sensor(self.sensor, "low-power" if self.low_power else self.mode))
+        plan = CollarPlan(sampling, layout, kind, self._period_windows(layout, kind), self.low_power)
         if plan.uplink_bytes > LARGEST_LIMIT:
             raise ModelError(
                 f"a {kind.name.lower()} uplink of this model has {plan.uplink_bytes:,} bytes, "
@@ -69,6 +73,8 @@ class CollarPlan:
 
     @property
     def application(self) -> Application:
+        if self.sampling.imu.name != DEFAULT_IMU:
+            raise AarError(f"there is no driver for the {self.sampling.imu.name}")
         uplink = {"kinds": UplinkKind, "version": VERSION, "header_widths": HEADER_FIELDS.values()}
         files = {
             **read_folder(C_FOLDER / "collar", "app"),

@@ -7,14 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from aar.arrays import Array
-from aar.errors import ModelError
-from aar.hardware.imus.catalogue import LSM6DSO, Imu
+from aar.hardware.imus import Imu, Sensor, find_sensor
 from aar.sensor import ACCELEROMETER, GYROSCOPE, WindowShape
 
 AXES = ACCELEROMETER + GYROSCOPE
 SHIFT = 29
 
-_SLOWEST_HZ = 0.5
 _TAP_ONE = 1 << 14
 _ZERO_CROSSINGS, _KAISER_BETA = 10, 5.0  # on each side; as SciPy's resample_poly, which resamples recordings
 _PLACES = 128  # at least, between two of the model's samples
@@ -24,20 +22,18 @@ _LONGEST_DRAIN_MS = 4000
 @dataclass(frozen=True)
 class Sampling:
     shape: WindowShape
-    imu: Imu = LSM6DSO
+    sensor: Sensor = find_sensor()  # noqa: RUF009
 
     def __post_init__(self) -> None:
-        fastest = self.imu.rates_hz[-1] / 2
-        if not _SLOWEST_HZ <= self.shape.rate_hz <= fastest:
-            raise ModelError(
-                f"the collar runs models of {_SLOWEST_HZ:g} to {fastest:.0f} Hz, and this one is at "
-                f"{self.shape.rate_hz:g} Hz; train it again with --rate"
-            )
+        self.sensor.require(self.shape)
+
+    @property
+    def imu(self) -> Imu:
+        return self.sensor.imu
 
     @property
     def rate_index(self) -> int:
-        """At least twice the model's rate, since the gyroscope's own filter ends at a third of the sensor's."""
-        return next(index for index, rate in enumerate(self.imu.rates_hz) if rate >= 2 * self.shape.rate_hz)
+        return self.sensor.rate_index(self.shape.rate_hz)
 
     @property
     def sensor_millihertz(self) -> int:

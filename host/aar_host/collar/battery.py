@@ -48,7 +48,7 @@ def estimate_battery(plan: CollarPlan, model_cycles: int, power: Power) -> Batte
     listening = _LISTENING_SYMBOLS * (_symbol_seconds(power.spreading_factor) + _symbol_seconds(12))
     awake = _awake_share(plan, model_cycles)
     parts = {
-        "sensor": _sensor_current(plan),
+        "sensor": plan.sampling.sensor.microamperes(plan.sampling.shape),
         "processor": _RUNNING * min(awake, 1),
         "sleep": _SLEEPING + _RADIO_SLEEPING,
         "radio": (_SENDING * airtime + _RECEIVING * listening) / plan.period_seconds,
@@ -76,11 +76,6 @@ def airtime_seconds(payload_bytes: int, spreading_factor: int) -> float:
 
 def _symbol_seconds(spreading_factor: int) -> float:
     return (1 << spreading_factor) / _BANDWIDTH_HZ
-
-
-def _sensor_current(plan: CollarPlan) -> float:
-    imu, rate = plan.sampling.imu, plan.sampling.rate_index
-    return imu.gyroscope_microamperes if plan.sampling.gyroscope else imu.modes[plan.low_power].microamperes[rate]
 
 
 def _awake_share(plan: CollarPlan, model_cycles: int) -> float:
