@@ -7,7 +7,7 @@ from aar.errors import ModelError
 from aar.graph.core import Node, Tensor
 from aar.graph.heads.linear import score_tensor
 from aar.graph.ops.conv import Conv
-from aar.graph.ops.recurrent import Gru, Recurrent, cell_tensor, dense_node, quantised_dense
+from aar.graph.ops.recurrent import LIMIT, Gru, Recurrent, cell_tensor, dense_node, quantised_dense
 from aar.io.record import Record
 
 MAX_DELAY = 8
@@ -54,7 +54,10 @@ class Memory(Record):
 
 
 class GruMemory(Memory):
-    """One GRU over the windows' vectors. Its hidden state is read out once for each lag."""
+    """One GRU over the windows' vectors. Each hidden state scores the newest window and amends those held back.
+
+    The state is the hidden vector, then the scores so far: [delay + 1, classes], newest window first.
+    """
 
     vector: Tensor
     gates: Conv
@@ -81,7 +84,11 @@ class GruMemory(Memory):
 
     @property
     def words(self) -> int:
-        return self.gru.width
+        return self.gru.width + len(self.readout.bias)
+
+    @property
+    def classes(self) -> int:
+        return len(self.readout.bias) // (self.delay + 1)
 
     @property
     def gates_node(self) -> Node:
@@ -89,16 +96,20 @@ class GruMemory(Memory):
 
     @property
     def readout_node(self) -> Node:
-        return dense_node(self.readout, cell_tensor(1, self.words), score_tensor(len(self.readout.bias)), "readout")
+        return dense_node(self.readout, cell_tensor(1, self.gru.width), score_tensor(len(self.readout.bias)), "readout")
 
     def inputs(self, vectors: Array, evidence: Array) -> Array:
         return self.gates.run(self.gates_node, vectors[:, None])
 
     def step(self, inputs: Array, state: Array) -> Array:
-        return self.gru.step(inputs, state[:, None])[0][:, 0]
+        width = self.gru.width
+        (hidden,) = self.gru.step(inputs, state[:, None, :width])
+        scores = self.readout.run(self.readout_node, hidden)[:, 0].astype(np.int32)
+        scores[:, self.classes :] += state[:, width : -self.classes]
+        return np.hstack([hidden[:, 0], scores.clip(-LIMIT, LIMIT)]).astype(np.int16)
 
     def scores(self, states: Array) -> Array:
-        return self.readout.run(self.readout_node, states[:, None]).reshape(len(states), self.delay + 1, -1)
+        return states[:, self.gru.width :].reshape(len(states), self.delay + 1, -1)
 
 
 class HiddenMarkov(Memory):

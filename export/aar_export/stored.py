@@ -12,6 +12,7 @@ from aar.arrays import Array
 from aar.errors import StoreError
 from aar.graph.model import Model
 from aar.io.files import locked_folder
+from aar.training_data import TrainingData
 from aar_export.c.description import Kernels, Layer, Library
 
 __all__ = ["FORMAT", "Export", "Kernels", "Layer", "Library", "Manifest", "open_export"]
@@ -33,6 +34,7 @@ class Manifest(BaseModel):
     agreement: dict[str, float | None]
     macro_f1: dict[str, float | None] = {}  # on the check windows, of the "float" and the "int8" model
     notes: list[str] = []
+    training_data: TrainingData | None = None  # what new recordings are compared with
 
 
 @dataclass(frozen=True)

@@ -91,9 +91,10 @@ def remembered(model, windows):
     return model.memory.scores(model.memories(model.run(windows), np.arange(len(windows)) == 0))
 
 
-@pytest.mark.parametrize("name", ["gru", "markov", "markov after votes"])
+@pytest.mark.parametrize("name", ["gru", "gru with no delay or gyroscope, and a bias", "markov", "markov after votes"])
 def test_onnx_takes_and_returns_the_state(name, tmp_path):
-    model, windows, path = MODELS[name](), sequences()[0], tmp_path / "model.onnx"
+    model, path = MODELS[name](), tmp_path / "model.onnx"
+    windows = sequences(len(model.shape.channels))[0]
     write_onnx(model, path)
     onnx.checker.check_model(path, full_check=True)
     np.testing.assert_array_equal(run_onnx(path, model, windows).scores, remembered(model, windows))

@@ -1,11 +1,10 @@
 """Lowers what follows a head over a sequence of windows: the guard, the memory, and the choice of a label."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from aar.graph.guard import Guard
-from aar.graph.heads.linear import score_tensor
 from aar.graph.memory import GruMemory, HiddenMarkov
 from aar.graph.model import Model
 from aar.sensor import ACCELEROMETER, WindowShape
@@ -23,13 +22,13 @@ class SequenceCode:
     evidence: str | None = None  # fills `scores` from the head's `raw` scores, or from `vector`
     remember: list[str] = field(default_factory=list)  # updates `memory`, with the arena's `scratch`
     scratch_bytes: int = 0
-    recall: str | None = None  # fills `scores` from `memory`, with a `scratch` on the stack, as aar_flush has no arena
+    recall: str | None = None  # points at the scores `lag` back; any `scratch` is on the stack
     recall_bytes: int = 0
     code_bytes: int = 320  # an allowance for the template's own functions
 
     @property
     def stack_bytes(self) -> int:
-        return self.recall_bytes + 8 * self.classes
+        return self.recall_bytes + 6 * self.classes * bool(self.evidence)
 
 
 def lower_sequence(model: Model, source: CSource) -> SequenceCode:
@@ -78,25 +77,18 @@ def _guard(guard: Guard, shape: WindowShape, source: CSource) -> str:
 def _with_gru(code: SequenceCode, memory: GruMemory, source: CSource) -> SequenceCode:
     gates, gates_bytes = dense_layer(memory.gates_node, source)
     cell, cell_bytes = recurrent_params(memory.gru, source)
-    offset = whole_words(memory.gates_node.tensor.row_bytes)
+    readout, readout_bytes = dense_layer(memory.readout_node, source)
+    offset = whole_words(2 * max(len(memory.gates.bias), len(memory.readout.bias)))
     rest = f"(char *)scratch + {offset}"
+    scores = f"memory + {memory.gru.width}"
     code.remember = [
         source.call("aar_dense", gates, "vector", "scratch", "1", rest),
         source.call("aar_recurrent_row", cell, "scratch", "memory", rest),
+        source.call("aar_dense", readout, "memory", "scratch", "1", rest),
+        source.call("aar_amend", scores, "scratch", str(code.classes), str(memory.delay)),
     ]
-    code.scratch_bytes = offset + max(gates_bytes, cell_bytes)
-    # A layer for each lag, as a step needs only one.
-    whole, readouts = memory.readout, []
-    assert whole.weight_scale is not None
-    for rows in np.split(np.arange(len(whole.bias)), memory.delay + 1):
-        part = replace(whole, weights=whole.weights[rows], bias=whole.bias[rows], weight_scale=whole.weight_scale[rows])
-        readout, code.recall_bytes = dense_layer(
-            replace(memory.readout_node, op=part, tensor=score_tensor(len(rows))), source
-        )
-        readouts.append(readout)
-    source.definitions.append(f"static const aar_dense_params *const readouts[] = {{{', '.join(readouts)}}};")
-    source.constant_bytes += 4 * len(readouts)
-    code.recall = source.call("aar_dense", "readouts[lag]", "memory", "scores", "1", "scratch")
+    code.scratch_bytes = offset + max(gates_bytes, cell_bytes, readout_bytes)
+    code.recall = f"{scores} + lag * {code.classes}"
     return code
 
 
@@ -106,6 +98,6 @@ def _with_markov(code: SequenceCode, memory: HiddenMarkov, source: CSource) -> S
         "aar_markov_params", "markov", transitions=memory.transitions, classes=code.classes, delay=memory.delay
     )
     code.remember = [source.call("aar_markov_step", params, "scores", "memory")]
-    code.recall = source.call("aar_markov_scores", params, "memory", "lag", "scores", "scratch")
-    code.recall_bytes = 8 * code.classes
+    code.recall = source.call("aar_markov_scores", params, "memory", "lag", "scratch")
+    code.recall_bytes = 10 * code.classes
     return code

@@ -5,6 +5,7 @@ from onnx import helper
 
 from aar.graph.memory import FLOOR, GruMemory, HiddenMarkov
 from aar.graph.model import Model
+from aar.graph.ops.recurrent import LIMIT
 from aar_export.onnx.builder import OnnxBuilder, element_type, int64
 from aar_export.onnx.heads import vector_row
 from aar_export.onnx.ops.recurrent import dense, step
@@ -16,9 +17,7 @@ def add_memory(net: OnnxBuilder, model: Model, head_scores: str) -> None:
     net.layer = "memory"
     state = net.cast(_given_or_zeros(net, memory.words), "int32")
     if isinstance(memory, GruMemory):
-        gates = dense(net, memory.gates_node, vector_row(net, memory.vector))
-        (state,) = step(net, memory.gru, gates, net.reshape(state, 1, -1))
-        scores = dense(net, memory.readout_node, state)
+        state, scores = _gru(net, memory, net.reshape(state, 1, -1))
     else:
         state, scores = _markov(net, memory, _evidence(net, head_scores, model.gain), state)
     for name, x in ("next_state", net.reshape(state, -1)), ("scores", net.reshape(scores, memory.delay + 1, -1)):
@@ -38,6 +37,17 @@ def _given_or_zeros(net: OnnxBuilder, words: int) -> str:
         for name, node in branches.items()
     }
     return net.op("If", net.op("OptionalHasElement", "state"), **graphs)
+
+
+def _gru(net: OnnxBuilder, memory: GruMemory, state: str) -> tuple[str, str]:
+    gates, width = dense(net, memory.gates_node, vector_row(net, memory.vector)), memory.gru.width
+    (hidden,) = step(net, memory.gru, gates, net.slice(state, 2, 0, width))
+    held = net.slice(state, 2, width, memory.delay * memory.classes)
+    scores = net.op(
+        "Add", dense(net, memory.readout_node, hidden), net.op("Pad", held, int64(memory.classes, 0), "", int64(2))
+    )
+    scores = net.op("Clip", scores, np.int32(-LIMIT), np.int32(LIMIT))
+    return net.op("Concat", hidden, scores, axis=2), scores
 
 
 def _evidence(net: OnnxBuilder, scores: str, gain: float) -> str:

@@ -8,10 +8,10 @@ from aar.graph.model import Model
 from aar.graph.ops.recurrent import cell_tensor
 from aar.io.files import atomic_file
 from aar_export.network import Network, describe, rule_for
-from aar_export.tflite.builder import TfliteBuilder, Value, image
+from aar_export.tflite.builder import TfliteBuilder, image
 from aar_export.tflite.c_array import write_c_array
+from aar_export.tflite.memory import add_memory
 from aar_export.tflite.ops import RULES
-from aar_export.tflite.ops.recurrent import dense, exact_step
 from aar_export.tflite.steps import reshape
 
 
@@ -35,20 +35,9 @@ def write_tflite(model: Model, path: Path) -> bool:
     outputs = {"vector": vector}
     if isinstance(model.memory, GruMemory):
         inputs["state"] = net.tensor((1, model.memory.words), cell_tensor(1, 1))
-        outputs |= _memory(net, model.memory, vector, inputs["state"])
+        outputs |= add_memory(net, model.memory, vector, inputs["state"])
     flatbuffer = net.flatbuffer(inputs, outputs, describe(model))
     write_c_array(model, flatbuffer, net.kinds, path.parent)
     with atomic_file(path) as scratch:
         scratch.write_bytes(flatbuffer)
     return True
-
-
-def _memory(net: TfliteBuilder, memory: GruMemory, vector: Value, state: Value) -> dict[str, Value]:
-    vector, state = (reshape(net, x, image(1, x.channels)) for x in (vector, state))
-    state = exact_step(net, memory.gru, dense(net, memory.gates_node, vector), state)
-    scores = dense(net, memory.readout_node, state)
-    lags = memory.delay + 1
-    return {
-        "next_state": reshape(net, state, (1, memory.words)),
-        "scores": reshape(net, scores, (1, lags, scores.channels // lags)),
-    }

@@ -46,6 +46,13 @@ void aar_evidence(const aar_decide_params *params, const void *values, aar_eleme
     }
 }
 
+void aar_amend(int16_t *scores, const int16_t *amendments, int32_t classes, int32_t delay) {
+    for (int32_t i = (delay + 1) * classes - 1; i >= 0; i--) {
+        const int32_t sum = amendments[i] + (i < classes ? 0 : scores[i - classes]);
+        scores[i] = (int16_t)aar_max(aar_min(sum, INT16_MAX), -INT16_MAX);
+    }
+}
+
 int32_t aar_choose(const aar_decide_params *params, const int16_t *scores) {
     int32_t label = 0, best = INT32_MIN;
     for (int32_t i = 0; i < params->classes; i++) {

@@ -35,6 +35,9 @@ int32_t aar_sequence_flag(const aar_sequence *sequence, int32_t lag);
 void aar_evidence(const aar_decide_params *params, const void *values, aar_element_type element, float gain,
                   int16_t *scores);
 
+/* Moves `scores`, [delay + 1][classes], one window back, and adds the newest window's `amendments` to them. */
+void aar_amend(int16_t *scores, const int16_t *amendments, int32_t classes, int32_t delay);
+
 int32_t aar_choose(const aar_decide_params *params, const int16_t *scores);
 
 /* Of 255. */

@@ -26,8 +26,7 @@ void aar_markov_step(const aar_markov_params *params, const int16_t *evidence, i
     }
 }
 
-void aar_markov_scores(const aar_markov_params *params, const int16_t *state, int32_t lag, int16_t *scores,
-                       void *scratch) {
+const int16_t *aar_markov_scores(const aar_markov_params *params, const int16_t *state, int32_t lag, void *scratch) {
     const int32_t classes = params->classes;
     int32_t *ahead = scratch, *later = ahead + classes; /* the best paths on from each class to the newest window */
     for (int32_t i = 0; i < classes; i++) {
@@ -44,6 +43,7 @@ void aar_markov_scores(const aar_markov_params *params, const int16_t *state, in
             }
         }
     }
+    int16_t *const scores = (int16_t *)(later + classes);
     int32_t best = INT32_MIN;
     for (int32_t i = 0; i < classes; i++) {
         best = aar_max(best, state[i] + ahead[i]);
@@ -51,4 +51,5 @@ void aar_markov_scores(const aar_markov_params *params, const int16_t *state, in
     for (int32_t i = 0; i < classes; i++) {
         scores[i] = (int16_t)aar_max(state[i] + ahead[i] - best, AAR_FLOOR);
     }
+    return scores;
 }

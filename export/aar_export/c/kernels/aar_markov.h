@@ -12,8 +12,7 @@ typedef struct {
 /* `state` is [delay + 1][2][classes], newest window first: its best paths so far, and its own evidence. */
 void aar_markov_step(const aar_markov_params *params, const int16_t *evidence, int16_t *state);
 
-/* The scores of the window `lag` back. Scratch holds two words a class. */
-void aar_markov_scores(const aar_markov_params *params, const int16_t *state, int32_t lag, int16_t *scores,
-                       void *scratch);
+/* The scores of the window `lag` back. They are in scratch, which holds 10 bytes a class. */
+const int16_t *aar_markov_scores(const aar_markov_params *params, const int16_t *state, int32_t lag, void *scratch);
 
 #endif

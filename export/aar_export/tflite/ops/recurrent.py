@@ -9,14 +9,14 @@ from ai_edge_litert import schema_py_generated as schema
 from aar.arrays import Array
 from aar.graph import ops
 from aar.graph.core import Node, Tensor
-from aar.graph.ops.recurrent import ONE, FloatGates, IntegerGates, Recurrent
+from aar.graph.ops.recurrent import ONE, FloatGates, Recurrent
 from aar_export.tflite.builder import FLOAT, Rules, TfliteBuilder, Value, image
 from aar_export.tflite.ops import conv
 from aar_export.tflite.steps import CHANNELS, ROWS, arithmetic, as_float, bound, cut, join, round_to
 
 
 @dataclass(frozen=True)
-class _Arithmetic:
+class FloatArithmetic:
     net: TfliteBuilder
 
     def _op(self, kind: str, a: Value, b: Any) -> Value:
@@ -55,15 +55,9 @@ def dense(net: TfliteBuilder, node: Node, x: Value) -> Value:
     return conv.RULES[ops.Conv](net, node, node.op, x)
 
 
-def exact_step(net: TfliteBuilder, op: Recurrent, inputs: Value, hidden: Value) -> Value:
-    """A GRU's next state, with the reference's bytes."""
-    operands = (as_float(net, x) for x in (inputs, dense(net, op.recurrent_node(), hidden), hidden))
-    return net.op("CAST", op.cell(IntegerGates(_Arithmetic(net)), *operands)[0], like=hidden)
-
-
 def _recurrent(net: TfliteBuilder, node: Node, op: Recurrent, x: Value) -> Value:
     """In float32 with the int8 weights: the exact cell would take four times as many operators for every row."""
-    on, layer = _Arithmetic(net), op.recurrent
+    on, layer = FloatArithmetic(net), op.recurrent
     assert layer.weight_scale is not None
     weights = (layer.weights * layer.weight_scale[:, None, None]).astype(np.float32)
     floats = type(op)(ops.Conv(weights, (layer.bias * layer.weight_scale / ONE).astype(np.float32)))
