@@ -1,4 +1,4 @@
-"""aar-data: look at, describe, convert, simulate and download recordings."""
+"""aar-data: look at, describe, convert, measure, simulate and download recordings."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +9,7 @@ import typer
 from aar.errors import DataError
 from aar.io.command import RUNS, AsJson, Command, Runs, report
 
-app = Command("Look at, describe, convert, simulate and download recordings.")
+app = Command("Look at, describe, convert, measure, simulate and download recordings.")
 
 Data = Annotated[Path, typer.Argument(help="A table, a folder or a dataset.toml.")]
 
@@ -72,11 +72,39 @@ def convert(
     """Write the recordings as one tidy table, in g and degrees a second."""
     from aar.curation.tidy import write_tidy
 
-    if table.exists() and not force:
-        raise DataError(f"{table} exists. Choose another name, or replace it with --force.")
+    _refuse_replacing(table, force)
     written = write_tidy(data, table)
     result = {"path": str(table), "samples": written.samples, "notes": written.remarks}
     report(result, as_json, *written.remarks, f"Wrote {written.samples:,} samples to {table}")
+
+
+@app.command()
+def metrics(
+    data: Data,
+    out: Annotated[Path | None, typer.Option(help="The .csv file to write.", show_default="RUNS/metrics.csv")] = None,
+    epoch: Annotated[float, typer.Option(help="Seconds that each row sums up.")] = 60.0,
+    smoothing: Annotated[float, typer.Option(help="Seconds of the running mean that is taken as gravity.")] = 2.0,
+    axes: Annotated[str, typer.Option(help="The logger's axes that point forward, right and up.")] = "x,y,z",
+    force: Annotated[bool, typer.Option("--force", help="Replace that file if it exists.")] = False,
+    runs: Runs = RUNS,
+    as_json: AsJson = False,
+) -> None:
+    """Write ODBA, VeDBA, pitch and roll for each animal and epoch. No labels are needed."""
+    from aar.curation.metrics import metrics as measure
+    from aar.dataset.audit import Audit
+    from aar.dataset.sources import open_dataset
+    from aar.io.sheets import write_sheet
+
+    out, audit = out or runs / "metrics.csv", Audit()
+    if out.suffix.lower() != ".csv":
+        raise DataError(f"The table's name must end in .csv, unlike {out}.")
+    _refuse_replacing(out, force)
+    open_dataset(data).refuse_as_target(out)
+    write_sheet(table := measure(data, epoch, smoothing, axes, audit), out)
+    notes = [line for line in audit.lines if "unlabelled" not in line]
+    result = {"path": str(out), "epochs": len(table), "animals": table["animal"].n_unique(), "notes": notes}
+    result |= {"epoch_seconds": epoch, "smoothing_seconds": smoothing}
+    report(result, as_json, *notes, f"Wrote {len(table):,} epochs of {epoch:g} s to {out}")
 
 
 @app.command()
@@ -113,3 +141,8 @@ def fetch(
     files = public.fetch(replace(wanted, url=url or wanted.url), to / name)
     result = {"path": str(to / name), "files": files, "credit": wanted.credit}
     report(result, as_json, f"{to / name} holds the {files} files. Set AAR_DATASETS={to.resolve()}", wanted.credit)
+
+
+def _refuse_replacing(path: Path, force: bool) -> None:
+    if path.exists() and not force:
+        raise DataError(f"{path} exists. Choose another name, or replace it with --force.")

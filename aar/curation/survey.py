@@ -124,7 +124,7 @@ def _add_time(found: Survey, recording: Recording) -> None:
     rate_hz = nominal_rate(recording.rate_hz)
     found.samples += len(recording)
     found.multi_label |= recording.multi_label
-    seconds: Any = np.bincount(recording.state) / rate_hz
+    seconds: Any = np.bincount(recording.state) / recording.rate_hz
     found.seconds[recording.animal] += sum(seconds.tolist())
     found.rates[rate_hz] += sum(seconds.tolist())
     for index in np.flatnonzero(seconds):

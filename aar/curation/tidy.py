@@ -35,8 +35,7 @@ def write_tidy(data: Data, target: str | PathLike[str]) -> Written:
     dataset, audit, target = open_dataset(data), Audit(), Path(target)
     if target.suffix.lower() not in (".csv", ".parquet"):
         raise DataError(f"The table's name must end in .csv or .parquet, unlike {target}.")
-    if target.exists() and any(target.samefile(source.path) for source in dataset.files if source.frame is None):
-        raise DataError(f"{target} is one of the files being read. Write the table somewhere else.")
+    dataset.refuse_as_target(target)
     # The columns are known only when every recording has been seen, so the parts wait on disk.
     with atomic_file(target) as scratch, TemporaryDirectory(prefix=".", dir=target.parent) as folder:
         parts, samples = [], 0

@@ -7,70 +7,66 @@ import numpy as np
 import polars as pl
 
 from aar.arrays import Array
-from aar.clocks import DAY, Clock, on_clock
+from aar.clocks import DAY, Clock
 from aar.dataset.audit import Audit, listed
-from aar.dataset.description import Annotations, Description, Moment, toml
+from aar.dataset.description import Description
 from aar.dataset.labels import UNLABELLED, shifted
 from aar.dataset.names import name_key
-from aar.dataset.reading.intervals import NO_SUBJECT, Observation, read_observations, time_rules
-from aar.dataset.reading.times import TimeReader
 from aar.dataset.recording import Recording, State
-from aar.dataset.sources import Dataset, Source
+from aar.dataset.sources import AnnotationFiles, Source
+from aar.dataset.tracks import Track, read_tracks
 from aar.errors import DataError
 
 _OBSERVED = ""  # in place of a label, for the span in which somebody was watching
 _SLACK = 1e-4  # seconds, so that rounding does not move a sample across a boundary
+_MAX_OVERRUN = 4  # plain numbers that run this many times as long as their recording are hardly seconds
+_UNITS = 'time = { unit = "ms" } for milliseconds, time = { rate_hz = ... } for frames, or time = { unit = "s" }'
 
 
 @dataclass
-class _Track:
-    """What one observation says of one animal."""
+class _Use:
+    """How a track has fallen on the recordings so far."""
 
-    name: str
-    rules: Annotations
-    animal: str  # empty if the file does not say
-    recording: str  # the stem of the recording's file, or empty for any
-    clock: Clock
-    anchored: bool  # or else its zero is still the start of some recording
-    intervals: pl.DataFrame
-    used_by: tuple[str, str] | None = None  # animal and file
+    animal: str
+    file: str
+    covered: Array  # [intervals]: seconds that fell on samples
+    ends_found: Array  # [intervals, 2]: in how many recordings each start and stop lay
+    slack: float = 1.0  # seconds by which `covered` may be off, since samples are discrete
+    recorded_to: float = -np.inf  # the end of the recordings, on the track's own clock
 
 
 class Annotator:
-    def __init__(self, dataset: Dataset, audit: Audit) -> None:
-        self._audit, self._labels = audit, dataset.description.labels
-        self._tracks: dict[str, list[_Track]] = defaultdict(list)
-        self._spans: dict[tuple[str, str], tuple[float, float, Clock]] = {}
-        for rules, source in dataset.annotations:
-            observations = read_observations(source, rules, dataset.description, audit)
-            unclear = _share_subjects(observations) if rules.start is None else len(observations) > 1
-            if unclear and not isinstance(rules.start, dict | str):
-                raise DataError(_several_starts(source, observations))
-            for observation in observations:
-                for track in _tracks(observation, rules, source, dataset.description):
-                    self._tracks[name_key(track.animal)].append(track)
-        self._active = bool(dataset.annotations)
+    def __init__(self, files: AnnotationFiles, description: Description, audit: Audit) -> None:
+        self._audit, self._active = audit, bool(files)
+        self._tracks: dict[str, list[Track]] = defaultdict(list)
+        self._uses: dict[Track, _Use] = {}
+        self._spans: dict[tuple[str, str], tuple[float, float, Clock]] = {}  # by animal and file
+        self._set_back: set[tuple[str, str]] = set()
+        for rules, source in files:
+            for track in read_tracks(rules, source, description, audit):
+                self._tracks[name_key(track.animal)].append(track)
 
-    def annotate(self, recording: Recording, source: Source, origin: float) -> Recording:
+    def annotate(self, recording: Recording, source: Source, origin: float, description: Description) -> Recording:
         """`origin` is the time at which the recording's file starts."""
-        offset = self._labels.offset_of(recording.animal)
+        offset = description.labels.offset_of(recording.animal)
         if not self._active:
             return shifted(recording, offset)
         key = (recording.animal, recording.file)
+        if key in self._spans and recording.time[0] < self._spans[key][1]:
+            self._set_back.add(key)
         self._spans[key] = (origin, recording.time[-1], recording.clock)
         stems = {"", source.stem.casefold(), source.fields.get("stem", "").casefold()}
+        names = {name_key(recording.animal), name_key(recording.animal.removeprefix(description.animal_prefix)), ""}
         events: list[tuple[Array, Array, list[str]]] = []
-        for track in self._tracks[name_key(recording.animal)] + self._tracks[""]:
+        for track in (track for name in sorted(names) for track in self._tracks.get(name, ())):
             if track.recording.casefold() not in stems:
                 continue
-            times = _shift(track, recording, origin) + offset + track.intervals["start", "stop"].to_numpy()
-            if track.clock is recording.clock is Clock.TIME_OF_DAY:
-                times += DAY * ((times[:, 1:] <= origin) & (times[:, :1] + DAY < recording.time[-1]))  # past midnight
+            times = track.times_for(recording, origin, description.time.zone) + offset
             ends = np.searchsorted(recording.time, times - _SLACK)
             watched = np.array([ends.min(), ends.max()])
             if watched[0] == watched[1]:
                 continue
-            _claim(track, key)
+            self._record_use(track, recording, times, ends)
             if track.rules.covers == "recording":
                 watched = np.array([0, len(recording)])
             labels = track.intervals["label"].to_list()
@@ -80,91 +76,68 @@ class Annotator:
 
     def finish(self) -> None:
         tracks = [track for tracks in self._tracks.values() for track in tracks]
-        unused = [_summary(track) for track in tracks if track.used_by is None]
-        if tracks and len(unused) == len(tracks):
+        unused = [track.summary for track in tracks if track not in self._uses]
+        if tracks and not self._uses:
             spans = [f"{a} from {c.written(t0)} to {c.written(t1)}" for (a, _), (t0, t1, c) in self._spans.items()]
             raise DataError(
                 f"No annotation falls on a recording.\nAnnotated: {listed(unused)}\nRecorded: {listed(spans)}\n"
                 'Under [[annotations]], match the names with subjects = { "subject" = "animal" }, '
                 "and the clocks with start or offset."
+                + f" If its numbers are no seconds, give their unit: {_UNITS}."
+                * tracks[0].observation.unit_assumed
             )
         self._audit.note("Annotations that fall on no recording", *unused)
+        for track, use in self._uses.items():
+            _refuse_other_unit(track, use)
+            self._audit.note("Annotated time that lies outside the recordings, or in their gaps", *_missed(track, use))
 
-
-def _tracks(observation: Observation, rules: Annotations, source: Source, description: Description) -> list[_Track]:
-    start = _start(observation, rules, source, description)
-    if start is not None and observation.clock.dated:
-        raise DataError(f"{source.name} has dates of its own, so [[annotations]] takes an offset for it, not a start.")
-    zero, clock = start or (0.0, observation.clock)
-    intervals = observation.intervals.with_columns(pl.col("start", "stop") + zero + (rules.offset or 0))
-    subjects = {name_key(subject): animal for subject, animal in rules.subjects.items()}
-    nobody = subjects.get(name_key(NO_SUBJECT), source.fields.get("animal", ""))
-    if not nobody and (intervals["subject"] != "").any():
-        nobody = NO_SUBJECT  # beside named subjects, these are not to be given to whichever animal comes
-    return [
-        _Track(
-            name=f"{source.name} {observation.name}".strip(),
-            rules=rules,
-            animal=subjects.get(name_key(part["subject"][0]), part["subject"][0] or nobody),
-            recording=source.fields.get("recording", ""),
-            clock=clock,
-            anchored=start is not None or clock.dated,
-            intervals=part,
+    def _record_use(self, track: Track, recording: Recording, times: Array, ends: Array) -> None:
+        """Refuse to guess which of two recordings a track is about, or which pass of a clock that was set back."""
+        use = self._uses.setdefault(
+            track, _Use(recording.animal, recording.file, np.zeros(len(ends)), np.zeros_like(ends))
         )
-        for part in intervals.partition_by("subject")
-    ]
+        if use.animal != recording.animal or (use.file != recording.file and not track.anchored):
+            raise DataError(
+                f"{track.name} could belong to {use.animal} in {use.file} or to {recording.animal} in "
+                f"{recording.file}. Under [[annotations]], put {{animal}} or {{recording}} in the files pattern, "
+                "or give subjects or start."
+            )
+        use.covered += (ends[:, 1] - ends[:, 0]) / recording.rate_hz
+        found = ~np.append(recording.after_gap, True)[ends]
+        found[:, 0] |= abs(recording.time[ends[:, 0].clip(max=len(recording) - 1)] - times[:, 0]) < _SLACK
+        use.ends_found += found
+        use.slack = max(use.slack, 2 / recording.rate_hz)
+        use.recorded_to = max(use.recorded_to, recording.time[-1] - times[0, 0] + track.intervals["start"][0])
+        twice = (use.ends_found > 1).any(axis=1)
+        if (recording.animal, recording.file) not in self._set_back:
+            # Between files, a repeated time is a second logger, unless it is in the night on a wall clock.
+            twice &= (recording.clock is Clock.LOCAL) & (times % DAY <= DAY / 6).any(axis=1)
+        if twice.any():
+            at = int(twice.argmax())
+            start, stop = map(recording.clock.written, times[at])
+            raise DataError(
+                f"The clock of {recording.file} was set back, so {track.intervals['label'][at]!r} from "
+                f"{start} to {stop} in {track.name} could lie in either pass of it. If summer time ended, name the "
+                'time zone under [time] in dataset.toml: zone = "Continent/City". If not, split the file at the jump.'
+            )
 
 
-def _start(
-    observation: Observation, rules: Annotations, source: Source, description: Description
-) -> tuple[float, Clock] | None:
-    """When the observation's clock read zero."""
-    start: Moment | str | None
-    if isinstance(rules.start, dict):
-        keys = (observation.name, source.name, source.path.name, source.stem)
-        if (start := next((rules.start[key] for key in keys if key in rules.start), None)) is None:
-            raise DataError(f"start under [[annotations]] has no entry for {toml(observation.name or source.name)}.")
-    else:
-        start = rules.start
-    if not isinstance(start, str):
-        return None if start is None else on_clock(start)
-    reader = TimeReader(time_rules(rules, description).model_copy(update={"format": None}))
-    seconds = reader.seconds(observation.date)[0]
-    if not reader.clock.dated:
-        raise DataError(f"{source.name} states no observation date. Give its start as a date and time.")
-    return seconds, reader.clock
-
-
-def _shift(track: _Track, recording: Recording, origin: float) -> float:
-    """What to add to the track's times to put them on the recording's clock."""
-    if track.clock is recording.clock or (track.clock, recording.clock) == (Clock.TIME_OF_DAY, Clock.ELAPSED):
-        return 0.0
-    if track.clock is Clock.ELAPSED and not track.anchored:
-        return origin
-    if track.clock.dated and recording.clock.dated and track.rules.offset is not None:
-        return 0.0
-    if track.clock is Clock.TIME_OF_DAY:
-        fix = "start: the date and time at which it reads 0:00:00 (midnight, or the start of the video)"
-    elif track.clock.dated and recording.clock.dated:
-        fix = f"offset: the seconds to add to its times (for times in UTC+2 against UTC, {-DAY / 12:.0f}), or 0"
-    elif recording.clock.dated:
-        fix = "start as a date and time"
-    else:
-        fix = "an offset only after writing both files' times alike"
-    raise DataError(
-        f"{track.name} has {track.clock.value}, but {recording.file} has {recording.clock.value}. "
-        f"Under [[annotations]], give {fix}."
-    )
-
-
-def _claim(track: _Track, key: tuple[str, str]) -> None:
-    """Refuse to guess which of two recordings a track is about."""
-    earlier, track.used_by = track.used_by or key, key
-    if earlier[0] != key[0] or (earlier != key and not track.anchored):
+def _refuse_other_unit(track: Track, use: _Use) -> None:
+    last = track.intervals["stop"].to_numpy().max()
+    if track.observation.unit_assumed and last > _MAX_OVERRUN * use.recorded_to:
         raise DataError(
-            f"{track.name} could belong to {earlier[0]} in {earlier[1]} or to {key[0]} in {key[1]}. "
-            "Under [[annotations]], put {animal} or {recording} in the files pattern, or give subjects or start."
+            f"{track.name} runs to {last:,.0f}, but the recording of {use.animal} ends at {use.recorded_to:,.0f} s, "
+            f"so its times may not be seconds. Under [[annotations]], give their unit: {_UNITS}."
         )
+
+
+def _missed(track: Track, use: _Use) -> list[str]:
+    lengths = np.diff(track.times)[:, 0]
+    missed = track.intervals.select("label", seconds=lengths - use.covered).filter(
+        lengths - use.covered > use.slack + lengths / 100
+    )
+    totals = missed.group_by("label").agg(pl.col("seconds").sum())
+    return [f"{seconds:.0f} s of {label} for {use.animal} in {track.name}" for label, seconds in totals.rows()]
 
 
 def _sweep(events: list[tuple[Array, Array, list[str]]], samples: int) -> tuple[Array, tuple[State, ...]]:
@@ -184,23 +157,3 @@ def _sweep(events: list[tuple[Array, Array, list[str]]], samples: int) -> tuple[
         state = frozenset(holding.keys() - {_OBSERVED} if holding else UNLABELLED[:1])
         index.append(states.setdefault(state, len(states)))
     return np.repeat(np.array(index, np.int32), np.diff([*edges, samples])), tuple(states)
-
-
-def _summary(track: _Track) -> str:
-    times = track.intervals["start", "stop"].to_numpy()
-    first, last = map(track.clock.written, (times.min(), times.max()))
-    return f"{track.animal or 'any animal'} from {first} to {last} in {track.name}"
-
-
-def _share_subjects(observations: list[Observation]) -> bool:
-    """Whether one subject has several observations that each count from their own zero."""
-    subjects = [name for part in observations if not part.clock.dated for name in part.intervals["subject"].unique()]
-    return len(set(subjects)) < len(subjects)
-
-
-def _several_starts(source: Source, observations: list[Observation]) -> str:
-    return (
-        f"{source.name} holds the observations {listed(o.name for o in observations)}, each with its own clock. "
-        f'Under [[annotations]], give start = "observation date", '
-        f"or start = {{ {toml(observations[0].name)} = ..., ... }}"
-    )

@@ -26,7 +26,7 @@ from aar.io.files import atomic_file, locked_folder
 from aar.sensor import WindowShape
 from aar.windows import Timeline, Windowing, Windows
 
-FORMAT = 3  # raise it whenever the same files would give other windows
+FORMAT = 4  # raise it whenever the same files would give other windows
 SAMPLES, TIMELINE_SAMPLES, TIMELINE_LABELS = "samples.int16", "timeline.int16", "timeline-labels.int32"
 _INDEX = "index.npz"  # a zip archive, so it has checksums of its own
 _FACTS = ("classes", "animals", "multi_label", "synthetic", "recorded_hz")

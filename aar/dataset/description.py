@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from aar.dataset.names import name_key
 from aar.dataset.units import ACCELERATIONS, SECONDS, TURNING_RATES, unit_key
+from aar.dataset.zones import zone_named
 from aar.errors import DataError
 from aar.windows import MAX_RATE_HZ
 
@@ -37,10 +38,16 @@ def _text_encoding(name: str) -> str:
     return name
 
 
+def _zone_name(name: str) -> str:
+    zone_named(name)
+    return name
+
+
 OneOrMore = Annotated[list[_T], BeforeValidator(lambda given: given if isinstance(given, list) else [given])]
 Positive = Annotated[float, Field(gt=0, strict=True)]
+Number = Annotated[float, Field(strict=True)]
 Column = str | Annotated[int, Field(ge=1, strict=True)]  # a name, or a position from 1
-Moment = Annotated[float, Field(strict=True)] | datetime.datetime | datetime.time
+Moment = Number | datetime.datetime | datetime.time
 Encoding = Annotated[str, AfterValidator(_text_encoding)]
 DateOrder = Literal["day-first", "month-first"]
 
@@ -75,8 +82,10 @@ class Columns(_Section):
 class Units(_Section):
     accelerometer: Annotated[str, _unit_of(ACCELERATIONS)] | None = None
     gyroscope: Annotated[str, _unit_of(TURNING_RATES)] | None = None
-    counts_per_g: Positive | None = None
+    counts_per_g: Positive | tuple[Positive, Positive, Positive] | None = None
+    zero: Number | tuple[Number, Number, Number] | None = None  # what the accelerometer reads at 0 g
     counts_per_dps: Positive | None = None
+    missing: OneOrMore[Number] = []  # what the logger writes in place of a reading
     check: bool = True
 
     @model_validator(mode="after")
@@ -91,6 +100,7 @@ class Time(_Section):
     unit: Annotated[str, _unit_of(SECONDS)] | None = None
     dates: DateOrder | None = None
     format: str | None = None
+    zone: Annotated[str, AfterValidator(_zone_name)] | None = None
 
 
 class Labels(_Section):
@@ -99,7 +109,7 @@ class Labels(_Section):
     unlabelled: OneOrMore[str] = []
     rest: Annotated[str, Field(min_length=1)] | None = None
     multi_label: bool | None = None
-    offset: dict[str, Annotated[float, Field(strict=True)]] = {}
+    offset: dict[str, Number] = {}
 
     def offset_of(self, animal: str) -> float:
         """The seconds to add to the times of this animal's labels."""
@@ -125,10 +135,12 @@ class Annotations(_Section):
     files: OneOrMore[str]
     subjects: dict[str, str] = {}
     start: Literal["observation date"] | Moment | dict[str, Moment] | None = None
-    offset: Annotated[float, Field(strict=True)] | None = None
+    offset: Number | None = None
+    repeated_hour: Literal["first", "second"] | None = None
+    tiers: OneOrMore[str] | None = None
     covers: Literal["observation", "recording"] = "observation"
     columns: dict[Literal["start", "stop", "label", "animal"], str] = {}
-    encoding: Encoding = "utf-8"
+    encoding: Encoding | None = None
     sheet: str | None = None
     time: Time = Time()
 
@@ -139,7 +151,7 @@ class Description(_Section):
     exclude: OneOrMore[str] = []
     exclude_animals: OneOrMore[str] = []
     keep_repeats: bool = False
-    encoding: Encoding = "utf-8"
+    encoding: Encoding | None = None
     sheet: str | None = None
     columns: Columns = Columns()
     units: Units = Units()
@@ -148,6 +160,32 @@ class Description(_Section):
     windows: WindowRules = WindowRules()
     rescale: OneOrMore[Rescale] = []
     annotations: OneOrMore[Annotations] = []
+    animal_prefix: str = ""
+    sources: OneOrMore["Description"] = []
+
+    @model_validator(mode="after")
+    def _plain_sources(self) -> "Description":
+        if any(source.model_fields_set & {"sources", "windows"} for source in self.sources):
+            raise ValueError("[windows] and [[sources]] hold for the whole dataset, and cannot stand in a source")
+        return self
+
+    def of_source(self, source: "Description") -> "Description":
+        """This description with each setting that `source` states in place of its own."""
+        stated = _stated(source)
+        for name, section in stated.items():
+            if isinstance(section, _Section):
+                own = _stated(section)
+                replaced = {_RIVALS[key]: None for key in own if key in _RIVALS}
+                stated[name] = getattr(self, name).model_copy(update=replaced | own)
+        return self.model_copy(update=stated | {"sources": []})
+
+
+_RIVALS = {"accelerometer": "counts_per_g", "gyroscope": "counts_per_dps"}  # two ways to say one thing
+_RIVALS |= {counts: unit for unit, counts in _RIVALS.items()}
+
+
+def _stated(section: _Section) -> dict[str, Any]:
+    return {name: getattr(section, name) for name in section.model_fields_set}
 
 
 def read_description(path: Path) -> Description:
@@ -163,7 +201,11 @@ def read_description(path: Path) -> Description:
         ) from None
     except ValidationError as error:
         fault = error.errors()[0]
-        place = ".".join(part for part in fault["loc"][:3] if isinstance(part, str) and part.isidentifier())
+        place = ".".join(
+            part
+            for part in fault["loc"][: 3 + 2 * (fault["loc"][:1] == ("sources",))]
+            if isinstance(part, str) and part.isidentifier()
+        )
         raise DataError(f"{path}: {place or 'top level'}: {fault['msg'].removeprefix('Value error, ')}.") from None
 
 

@@ -49,57 +49,53 @@ def shifted(recording: Recording, seconds: float) -> Recording:
 class LabelRules:
     """Applies `[labels]` to one recording after another."""
 
-    def __init__(self, rules: Labels, audit: Audit) -> None:
-        self._rules, self._audit = rules, audit
-        self._spellings = Spellings(audit)
-        self._map = {name_key(written): name for written, name in rules.map.items()}
-        self._unlabelled = {*UNLABELLED, *map(name_key, rules.unlabelled)}
-        self._keep = None if rules.keep is None else {name_key(name): name for name in rules.keep}
+    def __init__(self, audit: Audit) -> None:
+        self._audit, self._spellings = audit, Spellings(audit)
         self._seen: set[str] = set()
         self._labelled_samples = self._contested_samples = 0
 
-    def label(self, recording: Recording) -> Recording:
+    def label(self, recording: Recording, rules: Labels) -> Recording:
         """The recording with each state once, and with classes in place of written labels."""
-        multi_label = recording.multi_label if self._rules.multi_label is None else self._rules.multi_label
+        multi_label = recording.multi_label if rules.multi_label is None else rules.multi_label
         samples = np.bincount(recording.state, minlength=len(recording.states))
         distinct: dict[State, int] = {}
         index = np.zeros(len(samples), np.int32)
         for at in sorted(np.flatnonzero(samples), key=lambda at: -samples[at]):  # the commonest spelling first
-            state, why_not = self._classes(recording.states[at], multi_label)
+            state, why_not = self._classes(recording.states[at], rules, multi_label)
             if state is None:
                 self._audit.drop(why_not, samples[at], recording.file)
             elif len(state) > 1 and not multi_label:
                 self._audit.drop("two labels at once", samples[at], recording.file)
-                self._contested_samples += samples[at]
+                self._contested_samples += samples[at] * (rules.multi_label is None)
                 state = None
             else:
                 self._labelled_samples += samples[at]
             index[at] = distinct.setdefault(state, len(distinct))
         return replace(recording, state=index[recording.state], states=tuple(distinct), multi_label=multi_label)
 
-    def finish(self) -> None:
-        if self._contested_samples > 0.1 * self._labelled_samples and self._rules.multi_label is None:
+    def finish(self, every: list[Labels]) -> None:
+        if self._contested_samples > 0.1 * self._labelled_samples:
             raise DataError(
                 f"{self._contested_samples:,} samples have two labels at once. Say in dataset.toml what that means:\n"
                 "[labels]\nmulti_label = true  # or false, to drop those samples"
             )
-        stated = [*self._rules.map, *self._rules.unlabelled, *(self._rules.keep or ())]
+        stated = [name for rules in every for name in (*rules.map, *rules.unlabelled, *(rules.keep or ()))]
         unseen = [name for name in stated if name_key(name) and name_key(name) not in self._seen]
         self._audit.note("[labels] names labels that no recording has", *unseen)
 
-    def _classes(self, written: State, multi_label: bool) -> tuple[State, str]:
+    def _classes(self, written: State, rules: Labels, multi_label: bool) -> tuple[State, str]:
         """The classes of a state, or None and the reason."""
-        rest = self._rules.rest
+        rest = rules.rest
         if written is None:
             return frozenset([self._spellings.usual(rest)]) if rest else None, "unlabelled"
-        mapped = {self._rules.map.get(name, self._map.get(name_key(name), name)).strip() for name in written}
+        by_key = {name_key(label): name for label, name in rules.map.items()}
+        mapped = {rules.map.get(name, by_key.get(name_key(name), name)).strip() for name in written}
         keys = set(map(name_key, written | mapped))
         self._seen |= keys
-        if keys & self._unlabelled:
+        if keys & {*UNLABELLED, *map(name_key, rules.unlabelled)}:
             return None, "unlabelled"
-        kept = (
-            mapped - {""} if self._keep is None else {self._keep[k] for k in map(name_key, mapped) if k in self._keep}
-        )
+        keep = {name_key(name): name for name in rules.keep or ()}
+        kept = mapped - {""} if rules.keep is None else {keep[key] for key in map(name_key, mapped) if key in keep}
         if not kept and rest and mapped != {""}:
             kept = {rest}
         if not kept and not multi_label:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 from aar.dataset.audit import Audit
 from aar.io.sheets import FORMULA
@@ -34,9 +35,12 @@ def clean_name(written: str) -> str:
     name = " ".join(_UNSEEN.sub("", unicodedata.normalize("NFKC", written)).split())
     name = re.sub(r'^"(.*)"$', r"\1", name)
     name = re.sub(rf"^'(?=[{re.escape(FORMULA)}])", "", name)
-    return "" if name.lower() in EMPTY else re.sub(r"^(-?\d+)[.,]0$", r"\1", name)
+    return (
+        "" if name.lower() in EMPTY or re.fullmatch(r"-9{2,}(\.0)?", name) else re.sub(r"^(-?\d+)[.,]0$", r"\1", name)
+    )
 
 
+@lru_cache(maxsize=1 << 14)
 def name_key(name: str) -> str:
     """Without what typing or a spreadsheet changes: letter case, a final full stop, and Cow_07 for cow 7."""
     key = clean_name(name).casefold().rstrip(".")

@@ -2,10 +2,9 @@
 
 import os
 import re
-import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import Path
 from typing import TypeAlias
 
@@ -13,14 +12,14 @@ import polars as pl
 
 from aar.dataset.audit import listed
 from aar.dataset.description import FILE_NAME, Annotations, Description, read_description
-from aar.dataset.formats import TABLE_SUFFIXES, plain_name
+from aar.dataset.formats import OFTEN_NO_TABLE, TABLE_SUFFIXES, is_table, plain_name
 from aar.dataset.frames import Frame, as_polars
+from aar.dataset.patterns import match_path
 from aar.errors import DataError
 from aar.sensor import ACCELEROMETER, GYROSCOPE
 
 MAX_FILES = 100_000
 MAX_GIGABYTES = 250
-MAX_WILDCARDS = 8
 
 Data: TypeAlias = str | os.PathLike[str] | Frame  # a table, a folder or a dataset.toml; or a table in memory
 
@@ -38,66 +37,119 @@ class Source:
     only: tuple[str, ...] = ACCELEROMETER + GYROSCOPE  # the channels to look for
     gyroscope: "Source | None" = None  # the file with the other half of this recording
     frame: pl.DataFrame | None = field(default=None, compare=False)  # a table in memory, whose `path` is only a name
+    part: int = 0  # an index into `Dataset.parts`
 
     @property
     def stem(self) -> str:
         return plain_name(self.path).stem
 
 
+AnnotationFiles: TypeAlias = tuple[tuple[Annotations, Source], ...]
+
+
+@dataclass(frozen=True)
+class Part:
+    """Files that are read alike: one of the [[sources]], or else the whole dataset."""
+
+    description: Description
+    annotations: AnnotationFiles | None = None  # None: those of the dataset
+
+
 @dataclass(frozen=True)
 class Dataset:
     description: Description
+    parts: tuple[Part, ...]
     sources: tuple[Source, ...]
-    annotations: tuple[tuple[Annotations, Source], ...] = ()
+    annotations: AnnotationFiles = ()
     passed_over: tuple[str, ...] = ()
     path: Path | None = None  # as it was given; None for a table in memory
 
     @property
     def files(self) -> list[Source]:
         halves = [source.gyroscope for source in self.sources if source.gyroscope]
-        return [*self.sources, *halves, *(source for _, source in self.annotations)]
+        annotations = [*self.annotations, *(pair for part in self.parts for pair in part.annotations or ())]
+        return [*self.sources, *halves, *(source for _, source in annotations)]
+
+    def refuse_as_target(self, target: Path) -> None:
+        if target.exists() and any(target.samefile(source.path) for source in self.files if source.frame is None):
+            raise DataError(f"{target} is one of the files being read. Write the table somewhere else.")
 
 
 def open_dataset(data: Data) -> Dataset:
     """Find the files of a table, a folder or a dataset.toml, without reading them."""
     if not isinstance(data, str | os.PathLike):
-        return Dataset(Description(), (Source(Path("table"), "the table", {}, frame=as_polars(data)),))
+        return _of_table(Source(Path("table"), "the table", {}, frame=as_polars(data)))
     data = given = Path(data).expanduser()
     if not data.exists():
         raise DataError(f"{data} does not exist.")
     if (data / FILE_NAME).is_file():
         data = data / FILE_NAME
     if data.is_dir():
-        dataset = describe_folder(data, Description())
+        dataset = _of_folder(data, Description())
     elif data.suffix.lower() == ".toml":
         description = read_description(data)
-        dataset = describe_folder(_folder_of(data, description.folder), description)
+        dataset = _of_folder(_folder_in(data.parent, description.folder), description)
     else:
-        dataset = Dataset(Description(), (Source(data, data.name, {}),))
+        dataset = _of_table(Source(data, data.name, {}))
     if sum(source.path.stat().st_size for source in dataset.files) > MAX_GIGABYTES * 1e9:
         raise DataError(f"{data} holds more than {MAX_GIGABYTES} GB of recordings. Choose a part of them.")
     return replace(dataset, path=given)
 
 
-def describe_folder(folder: Path, description: Description) -> Dataset:
-    everything = list_files(folder)
-    for patterns in (description.exclude, *(rescale.files for rescale in description.rescale)):
-        _select(everything, patterns, folder)
-    names = [name for name in everything if match_path(description.exclude, name) is None]
-    annotations = [(rule, file) for rule in description.annotations for file in _select(names, rule.files, folder)]
-    annotation_names = {file.name for _, file in annotations}
-    names = [name for name in names if name not in annotation_names and not name.lower().endswith(".toml")]
-    tables = [name for name in names if plain_name(Path(name)).suffix.lower() in TABLE_SUFFIXES]
-    if description.files:
-        sources = _select(names, description.files, folder)
-    else:
-        # Beside other tables, .txt files are notes more often than recordings.
-        likely = [name for name in tables if not name.lower().endswith(".txt")] or tables
-        sources = [Source(folder / name, name, {}) for name in likely]
-    if not sources:
+def _of_table(source: Source) -> Dataset:
+    return Dataset(Description(), (Part(Description()),), (source,))
+
+
+def _of_folder(top: Path, description: Description) -> Dataset:
+    stated = description.sources or [Description()]
+    folders = [_folder_in(top, source.folder) for source in stated]
+    paths = {folder: _paths_by_name(folder, top) for folder in {*folders, *[top] * bool(description.annotations)}}
+    everything = {name: path for found in paths.values() for name, path in found.items()}
+    for rules in (description, *stated):
+        for patterns in (rules.exclude, *(rescale.files for rescale in rules.rescale)):
+            _select(everything, patterns, top)
+
+    def kept(folder: Path, rules: Description) -> dict[str, Path]:
+        return {name: path for name, path in paths.get(folder, {}).items() if match_path(rules.exclude, name) is None}
+
+    def annotations(folder: Path, rules: Description) -> AnnotationFiles:
+        files = kept(folder, rules)
+        return tuple((rule, file) for rule in rules.annotations for file in _select(files, rule.files, folder))
+
+    parts = [
+        Part(rules, annotations(folder, rules) if "annotations" in source.model_fields_set else None)
+        for source, folder, rules in zip(stated, folders, map(description.of_source, stated), strict=True)
+    ]
+    dataset = Dataset(description, tuple(parts), (), annotations(top, description))
+    annotation_names = {file.name for file in dataset.files}
+    sources: list[Source] = []
+    tables: set[str] = set()
+    for index, (part, folder) in enumerate(zip(parts, folders, strict=True)):
+        files = {name: path for name, path in kept(folder, part.description).items() if name not in annotation_names}
+        tables.update(filter(is_table, files))
+        sources += [replace(source, part=index) for source in _recordings(files, part.description.files, folder)]
+    counts = Counter(source.name for source in sources)
+    if twice := [name for name, count in counts.items() if count > 1]:
+        raise DataError(f"Several [[sources]] claim {listed(twice)}. Give each its own folder or files.")
+    return replace(dataset, sources=_pair_sensors(sources), passed_over=tuple(sorted(tables - set(counts))))
+
+
+def _paths_by_name(folder: Path, top: Path) -> dict[str, Path]:
+    """A name is the path from the dataset's folder, or else from the parent of the source's."""
+    place, top = folder.resolve(), top.resolve()
+    start = place.relative_to(top if place.is_relative_to(top) else place.parent)
+    return {(start / name).as_posix(): folder / name for name in list_files(folder)}
+
+
+def _recordings(files: dict[str, Path], patterns: Sequence[str], folder: Path) -> list[Source]:
+    if patterns:
+        return _select({name: path for name, path in files.items() if path.suffix.lower() != ".toml"}, patterns, folder)
+    tables = list(filter(is_table, files))
+    if not tables:
         raise DataError(f"{folder} holds no recordings: no file ends in {', '.join(TABLE_SUFFIXES)}.")
-    passed_over = sorted(set(tables) - {source.name for source in sources})
-    return Dataset(description, _pair_sensors(sources), tuple(annotations), tuple(passed_over))
+    likely = [name for name in tables if not name.lower().endswith(OFTEN_NO_TABLE)]
+    likely = likely or [name for name in tables if name.lower().endswith(".bin")] or tables
+    return [Source(files[name], name, {}) for name in likely]
 
 
 def list_files(folder: Path) -> list[str]:
@@ -113,49 +165,25 @@ def list_files(folder: Path) -> list[str]:
     return sorted(names)
 
 
-def match_path(patterns: Sequence[str], name: str) -> dict[str, str] | None:
-    """The {fields} of the first pattern that matches the end of the path `name`."""
-    for pattern in patterns:
-        if found := _expression(pattern).search(unicodedata.normalize("NFC", name)):
-            return found.groupdict()
-    return None
-
-
 def names_gyroscope(name: str) -> bool:
     return _without(_GYROSCOPE_WORD, name) is not None and _without(_ACCELEROMETER_WORD, name) is None
 
 
-@cache
-def _expression(pattern: str) -> re.Pattern[str]:
-    wildcards = {"**/": "(?:.*/)?", "*": "[^/]*", "?": "[^/]"}
-    parts = re.split(r"(\*\*/|\*|\?|\{[A-Za-z]\w*\})", unicodedata.normalize("NFC", pattern).replace("\\", "/"))
-    if len(parts) // 2 - parts.count("?") > MAX_WILDCARDS:
-        raise DataError(f"The pattern {pattern!r} has more than {MAX_WILDCARDS} wildcards and fields.")
-    text = "(?:^|/)"
-    for index, part in enumerate(parts):
-        name = part[1:-1].lower()
-        if index % 2 == 0:
-            text += re.escape(part) if index else re.sub(r"^\\\./", "^", re.escape(part))
-        else:
-            text += wildcards.get(part) or (f"(?P={name})" if f"<{name}>" in text else f"(?P<{name}>[^/]+?)")
-    return re.compile(text + "$", re.IGNORECASE)
-
-
-def _select(names: list[str], patterns: Sequence[str], folder: Path) -> list[Source]:
+def _select(files: dict[str, Path], patterns: Sequence[str], folder: Path) -> list[Source]:
     for pattern in patterns:
-        if all(match_path([pattern], name) is None for name in names):
-            raise DataError(f"No file in {folder} matches {pattern!r}. It holds {listed(names) or 'nothing'}.")
-    matches = ((name, match_path(patterns, name)) for name in names)
-    return [Source(folder / name, name, fields) for name, fields in matches if fields is not None]
+        if all(match_path([pattern], name) is None for name in files):
+            raise DataError(f"No file in {folder} matches {pattern!r}. It holds {listed(files) or 'nothing'}.")
+    matches = ((name, match_path(patterns, name)) for name in files)
+    return [Source(files[name], name, fields) for name, fields in matches if fields is not None]
 
 
-def _folder_of(description: Path, written: str) -> Path:
+def _folder_in(parent: Path, written: str) -> Path:
     for variable in re.findall(r"\$\{?(\w+)", written):
         if not os.environ.get(variable):
-            raise DataError(f"{description} looks for its recordings in {written}, but {variable} is not set.")
-    folder = description.parent / os.path.expanduser(os.path.expandvars(written.replace("\\", "/")))  # noqa: PTH111
+            raise DataError(f"{FILE_NAME} looks for its recordings in {written}, but {variable} is not set.")
+    folder = parent / os.path.expanduser(os.path.expandvars(written.replace("\\", "/")))  # noqa: PTH111
     if not folder.is_dir():
-        raise DataError(f"{description} looks for its recordings in {folder}, which is not a folder.")
+        raise DataError(f"{FILE_NAME} looks for its recordings in {folder}, which is not a folder.")
     return folder
 
 

@@ -86,6 +86,6 @@ def in_order_of_time(dataset: Dataset, join_clips: bool = False) -> Dataset:
     """The dataset with its files sorted by their first rows, since names such as 31-05 and 01-06 do not sort so."""
 
     def order(source: Source) -> tuple[float, int]:
-        return file_order(source.name, *first_time(source, dataset.description), join_clips)
+        return file_order(source.name, *first_time(source, dataset.parts[source.part].description), join_clips)
 
     return replace(dataset, sources=tuple(sorted(dataset.sources, key=order))) if dataset.sources[1:] else dataset

@@ -36,6 +36,17 @@ FORMS = {
     + "".join(f"one,0,No focal subject,{b},{s},{t}\n" for t, b, s in EVENTS),
     "Audacity": "2.000000\t6.500000\teat\n\\\t100.0\t200.0\n10.000000\t15.000000\tlie down\n",
     "plain": PLAIN,
+    "BORIS tabular, with variables": "Observation id,Duration,Label,Animal,Start time,Start (s),Status,Time,Subject,"
+    "Behavior,Behavior type,Time\n" + "".join(f"one,30,red,goat,9,4,dry,am,Zoé,{b},{s},{t}\n" for t, b, s in EVENTS),
+    "BORIS aggregated, with variables": "Observation id,Start,End,Date,Behavior,Subject,Behavior,Start (s),Stop (s)\n"
+    "one,1,2,3,calm,Zoé,eat,2,6.5\none,1,2,3,calm,Zoé,lie down,10,15\n",
+    "ELAN": "acts\t\t00:00:02.000\t2.0\t00:00:06.500\t6.5\t00:00:04.500\t4.5\teat\n"
+    "acts\t\t00:00:10.000\t10.0\t00:00:15.000\t15.0\t00:00:05.000\t5.0\tlie down\n",
+    "ELAN in milliseconds": '"#file:///a.eaf -- Friday"\n\nacts\tZoé\t2000\t6500\teat\ta.eaf\n'
+    "acts\tZoé\t10000\t15000\tlie down\ta.eaf\n",
+    "ELAN without participants": "acts,2.0,6.5,4.5,eat\nacts,10.0,15.0,5.0,lie down\n",
+    "ELAN with a column for the tier": "Begin Time - hh:mm:ss.ms\tEnd Time - hh:mm:ss.ms\tDuration - msec\tacts\tFile\n"
+    "00:00:02.000\t00:00:06.500\t4500\teat\ta\n00:00:10.000\t00:00:15.000\t5000\tlie down\ta\n",
     "decimal commas": "Behaviour;Begin;End\neat;2,0;6,5\n;;\nlie down;10,0;15,0\nTotal;12,0;21,5\n",
     "milliseconds": "start_ms,end_ms,activity\n2000,6500,eat\n10000,15000,lie down\n",
     "durations": "onset,duration,behavior\n2,4.5,eat\n10,5,lie down\n",
@@ -179,3 +190,50 @@ def test_overlapping_intervals_are_dropped_if_slight_and_otherwise_need_a_decisi
 def test_bad_annotations_are_refused_with_their_cause(tmp_path, notes, complaint):
     with pytest.raises(DataError, match=complaint):
         read(saved(tmp_path, {"goat.csv": DATED, "notes.txt": notes}, RULE))
+
+
+@pytest.mark.parametrize(
+    ("header", "per_second", "setting"),
+    [
+        ("start,stop", 1000, 'unit = "ms"'),
+        ("start,stop", 30, "rate_hz = 30"),
+        ("Start frame,End frame", 2, "rate_hz = 2"),
+    ],
+)
+def test_milliseconds_and_frames_are_not_taken_for_seconds(tmp_path, header, per_second, setting):
+    rows = [(0, 2, "-"), (0, 6.5, "eat"), (10, 15, "lie down")]
+    notes = f"{header},label\n" + "".join(f"{a * per_second:g},{b * per_second:g},{label}\n" for a, b, label in rows)
+    with pytest.raises(DataError, match=f"time = {{ {setting.split()[0]}"):
+        read(saved(tmp_path, {"goat.csv": DATED, "notes.txt": notes}, RULE))
+    assert bouts_of(only(saved(tmp_path, {}, f"{RULE}time = {{ {setting} }}"))) == [("eat", 65), *BOUTS[2:]]
+
+
+def test_annotated_time_that_misses_the_recording_is_reported(tmp_path):
+    files = {
+        "goat.csv": GOAT.filter(~pl.col("time").is_between(2.95, 5.95)),
+        "notes.txt": PLAIN + "18,50,walk\n60,70,run",
+    }
+    assert read(saved(tmp_path, files, RULE))[1].notes == [
+        "Annotated time that lies outside the recordings, or in their gaps: "
+        + ", ".join(f"{what} for Zoé in notes.txt" for what in ("10 s of run", "3 s of eat", "30 s of walk"))
+    ]
+
+
+@pytest.mark.parametrize(
+    "notes",
+    [
+        "Zoé\t\t2.0\t6.5\teat\nZoé\t\t10.0\t15.0\tlie down\nBo\t\t0.0\t20.0\teat\n",
+        "Begin Time - msec,End Time - msec,Zoé,Bo\n2000,6500,eat,\n10000,15000,lie down,\n0,20000,,eat\n",
+    ],
+)
+def test_several_elan_tiers_need_a_meaning(tmp_path, notes):
+    with pytest.raises(DataError, match=r'tiers \["Zoé", "Bo"\]'):
+        read(saved(tmp_path, {"goat.csv": GOAT, "notes.txt": notes}, RULE))
+    assert bouts_of(only(saved(tmp_path, {}, RULE + 'tiers = ["Zoé"]'))) == BOUTS
+    (bo, zoe), _ = read(saved(tmp_path, {"bo.csv": OTHER}, RULE + 'columns = { animal = "tier" }'))
+    assert (bouts_of(zoe), bouts_of(bo)) == (BOUTS, [("eat", 200)])
+
+
+def test_an_elan_participant_and_label_may_be_numbers(tmp_path):
+    files = {"goat.csv": GOAT.with_columns(animal=1), "notes.txt": "acts\t1\t2.0\t6.5\t4.5\t7\n"}
+    assert bouts_of(only(saved(tmp_path, files, RULE))) == [(None, 20), ("7", 45), (None, 135)]

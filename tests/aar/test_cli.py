@@ -112,6 +112,40 @@ def test_a_draft_leaves_a_choice_of_sensors_to_the_user(tmp_path, aar_data):
     assert_holds(only(tmp_path), tidy(), AXES)
 
 
+@pytest.mark.parametrize(
+    "path",
+    [
+        "{label}/{words}_{animal}_20240517.csv",
+        "{words}_cow{animal}_{n}.csv",
+        "{label}/{animal}_day{n}.csv",
+        "{label}/{n}_{label}_{animal}.csv",
+    ],
+)
+def test_a_draft_finds_animals_beside_labels_of_two_words(tmp_path, aar_data, path):
+    clips = [("active mount", 21), ("active mount", 22), ("head nodding", 21), ("walking", 22)]
+    files = {
+        path.format(label=label, words=label.replace(" ", "_"), animal=animal, n=n): tidy(seed=n).select("time", *AXES)
+        for n, (label, animal) in enumerate(clips)
+    }
+    aar_data("init", saved(tmp_path, files))
+    draft = (tmp_path / "dataset.toml").read_text()
+    assert "It gives 2 animals: 21, 22" in draft
+    found = aar_data("inspect", saved(tmp_path, {}, draft.replace("# files", "files", 1)))
+    assert list(found["by_animal"]) == ["21", "22"]
+    assert [label.replace("_", " ") for label in found["labels"]] == ["active mount", "head nodding", "walking"]
+
+
+def test_metrics_are_written_for_each_epoch_and_replace_nothing(tmp_path, aar_data):
+    data = saved(tmp_path / "in", {"goat.csv": tidy(animal="=Bo").with_columns(moments()).drop("label")})
+    found = aar_data("metrics", data, "--epoch", 10, "--runs", tmp_path)
+    assert (found["epochs"], found["notes"]) == (2, [])
+    table = pl.read_csv(found["path"])
+    assert table.columns == ["animal", "file", "start", "seconds", "odba", "vedba", "pitch", "roll"]
+    assert table.row(1)[:4] == ("'=Bo", "goat.csv", "2024-05-17T10:00:10.000", 6)
+    assert "--force" in aar_data("metrics", data, "--runs", tmp_path)
+    assert "being read" in aar_data("metrics", data, "--out", data / "goat.csv", "--force")
+
+
 @pytest.fixture
 def serve(monkeypatch):
     """Serves an archive of the given files on loopback, and gives its address."""

@@ -13,7 +13,7 @@ import xlsxwriter
 import zstandard
 
 from aar.clocks import Clock
-from aar.dataset.reading import rows, tables
+from aar.dataset.reading import rows, tables, text
 from aar.errors import DataError
 from tests.support.recordings import (
     AXES,
@@ -35,9 +35,9 @@ HEADER, BODY = TEXT.split("\n", 1)
 LINES = TEXT.splitlines(keepends=True)
 
 
-def zipped(text):
+def zipped(table):
     with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
-        archive.writestr("goat.csv", text)
+        archive.writestr("goat.csv", table)
     return content.getvalue()
 
 
@@ -59,6 +59,8 @@ SAVED_FORMS = {
     "joined-exports.csv": "".join([*LINES[:100], LINES[0], *LINES[100:]]) + "End of export\n",
     "totals.csv": TEXT + ",Total,,1.5,240.2,320.1,3,4,5\n",
     "row-numbers.csv": TABLE.with_row_index("").write_csv(),
+    "row-names-of-r.csv": HEADER + "\n" + TABLE.with_row_index().write_csv(include_header=False),
+    "no-last-newline.csv": TEXT.rstrip(),
     "other-order.csv": TABLE.select(reversed(TABLE.columns)).write_csv(),
     "newest-first.csv": TABLE.reverse().write_csv(),
     "shuffled.csv": TABLE.sample(fraction=1, shuffle=True, seed=1).write_csv(),
@@ -123,11 +125,17 @@ def test_a_workbook_with_two_tables_asks_which(tmp_path):
     assert only(saved(tmp_path, {}, 'sheet = "Bo"')).animal == "Bo"
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_another_encoding_is_named_and_can_be_stated(tmp_path, encoding):
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_the_encoding_is_read_even_if_it_shows_late(tmp_path, monkeypatch, encoding):
+    monkeypatch.setattr(text, "_SAMPLE_BYTES", 1000)
+    table = tidy([("graze", 15), ("käuen", 1)], animal="Bo")
+    assert_holds(only(saved(tmp_path, {"goat.csv": table.write_csv().encode(encoding)})), table)
+
+
+def test_an_encoding_that_spreadsheets_do_not_save_can_be_stated(tmp_path):
     with pytest.raises(DataError, match="encoding = "):
-        read(saved(tmp_path, {"goat.csv": TEXT.encode(encoding)}))
-    assert only(saved(tmp_path, {}, f'encoding = "{encoding}"')).animal == "Zoé"
+        read(saved(tmp_path, {"goat.csv": TEXT.replace("Zoé", "、牛").encode("cp932")}))
+    assert only(saved(tmp_path, {}, 'encoding = "cp932"')).animal == "、牛"
 
 
 @pytest.mark.parametrize(
@@ -143,6 +151,12 @@ def test_another_encoding_is_named_and_can_be_stated(tmp_path, encoding):
         (moments("%d-%b-%Y %H:%M:%S%.3f"), MORNING_SECONDS, Clock.LOCAL),
         (moments("%H:%M:%S%.3f"), 36000, Clock.TIME_OF_DAY),
         (moments("%H:%M:%S%.3f", datetime.datetime(2024, 5, 17, 23, 59, 55)), 86395, Clock.TIME_OF_DAY),
+        (moments("%Y-%m-%d %H:%M:%S%.3f CEST"), MORNING_SECONDS - 7200, Clock.UTC),
+        (moments("%Y-%m-%d %H:%M:%S%.3f+0100 [Europe/London]"), MORNING_SECONDS - 3600, Clock.UTC),
+        (moments("%Y-%m-%dT%H:%M:%S%.3f-04:00[America/New_York]"), MORNING_SECONDS + 14400, Clock.UTC),
+        (moments("%Y-%m-%d %H:%M:%S%.3f America/Port_of_Spain"), MORNING_SECONDS + 14400, Clock.UTC),
+        (moments("%-m/%-d/%Y %-I:%M:%S%.3f %p GMT+05:30"), MORNING_SECONDS - 19800, Clock.UTC),
+        (moments("%Y-%m-%d %H:%M:%S%.3f GMT+0200 (Central European Summer Time)"), MORNING_SECONDS - 7200, Clock.UTC),
         (pl.col("time") + MORNING_SECONDS, MORNING_SECONDS, Clock.UTC),
         (moments().dt.epoch("ms"), MORNING_SECONDS, Clock.UTC),
         (moments().dt.epoch("ns"), MORNING_SECONDS, Clock.UTC),

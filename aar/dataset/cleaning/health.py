@@ -14,11 +14,15 @@ from aar.errors import DataError
 from aar.sensor import ACCELEROMETER, GYROSCOPE
 
 # A range set one step wrong gives 0.5 or 2 g. A cow that shakes its head holds 1.45 g for seconds.
-WEAKEST_G, STRONGEST_G = 0.62, 1.68
-FASTEST_TURN_DPS = 4000  # the widest range of common gyroscopes
+MIN_GRAVITY_G, MAX_GRAVITY_G = 0.62, 1.68
+MAX_TURN_DPS = 4000  # the widest range of common gyroscopes
 SUSTAINED_SECONDS = 10
-SHORTEST_JUDGED_SECONDS = 3  # for weak gravity, which a jump or a fall also gives
+MIN_JUDGED_SECONDS = 3  # for weak gravity, which a jump or a fall also gives
 
+_UNSIGNED = (
+    "From the sensor's data sheet, state under [units] in a dataset.toml what it reads at 0 g (zero), "
+    "and its unit (accelerometer) or how many counts make 1 g (counts_per_g)."
+)
 _MOVING = {ACCELEROMETER: 0.1, GYROSCOPE: 10.0}  # a spread beside which no working axis stays constant
 
 
@@ -28,6 +32,7 @@ class _WrongGravity:
     animal: str
     reads_g: float
     filtered: bool  # nothing steady is left: gravity was taken out
+    unsigned: bool
     start: str
     stop: str
 
@@ -93,17 +98,17 @@ class Health:
         """Judge runs of seconds that are alike. A brief odd one is movement, unless the whole recording is odd."""
         first, lengths, steady, magnitude = _seconds(recording)
         # Movement adds to the magnitude but cancels in the mean, so each serves for one limit.
-        odd = (steady > STRONGEST_G).astype(int) - (magnitude < WEAKEST_G)
+        odd = (steady > MAX_GRAVITY_G).astype(int) - (magnitude < MIN_GRAVITY_G)
         reading = np.where(odd > 0, steady, magnitude)
         mostly_odd = np.average(odd != 0, weights=lengths) > 0.5
-        if mostly_odd and odd.max() < 1 and len(recording) < SHORTEST_JUDGED_SECONDS * recording.rate_hz:
+        if mostly_odd and odd.max() < 1 and len(recording) < MIN_JUDGED_SECONDS * recording.rate_hz:
             remark = f"Gravity reads {np.median(reading):.2g} g, in too short a recording to judge"
             self._audit.note(remark, recording.file)
             return
         begins, counts = runs(changes(odd) | recording.after_gap[first])
         samples, opens = np.add.reduceat(lengths, begins), recording.after_gap[first[begins]]
         whole_segment = opens & np.roll(opens, -1)
-        long = samples >= np.where(whole_segment, SHORTEST_JUDGED_SECONDS, SUSTAINED_SECONDS) * recording.rate_hz
+        long = samples >= np.where(whole_segment, MIN_JUDGED_SECONDS, SUSTAINED_SECONDS) * max(recording.rate_hz, 1)
         sound = np.repeat((odd[begins] == 0) & long, counts)
         if sound.any() or not mostly_odd:
             self._right_gravity.add(recording.file)
@@ -114,16 +119,18 @@ class Health:
             )
             reads_g = float(np.median(reading[part]))
             filtered = bool(np.median(steady[part]) < 0.6 * reads_g)
-            self._wrong_gravity.append(_WrongGravity(recording.file, recording.animal, reads_g, filtered, start, stop))
+            unsigned = is_unsigned(float(recording.values[:, :3].min()), reads_g)
+            fault = _WrongGravity(recording.file, recording.animal, reads_g, filtered, unsigned, start, stop)
+            self._wrong_gravity.append(fault)
 
     def _check_gyroscope(self, recording: Recording) -> None:
         """On a collar, each g of shaking comes with well over 15 degrees a second of turning."""
         thinned = recording.values[:: len(recording) // 20_000 + 1]
         whole = self._may_be_counts and thinned[:, 3:].any() and not (thinned[:, 3:] % 1).any()
-        if whole or np.mean(abs(thinned[:, 3:]) > FASTEST_TURN_DPS) > 0.01:
+        if whole or np.mean(abs(thinned[:, 3:]) > MAX_TURN_DPS) > 0.01:
             raise DataError(
-                f"{recording.file}: the gyroscope's readings look like raw counts, not deg/s. State its unit in a "
-                'dataset.toml:\n[units]\ncounts_per_dps = 16.4  # see its data sheet; or gyroscope = "mdeg/s", "deg/s"'
+                f"{recording.file}: the gyroscope's readings look like raw counts, not deg/s. Under [units] in a "
+                "dataset.toml, state counts_per_dps from its data sheet, or its unit as gyroscope (mdeg/s or deg/s)."
             )
         jolts, turns = np.split(np.abs(np.diff(thinned, axis=0)).sum(axis=0) / len(thinned), 2)
         if jolts.mean() > 0.02 and turns.any():
@@ -182,6 +189,12 @@ def _gravity_message(faults: list[_WrongGravity], right: set[str]) -> str:
             "Gravity seems to be filtered out. Use the raw acceleration, as a collar does.",
         ]
         return "\n".join([*lines, "To go on without it, say so in dataset.toml:", "[units]", "check = false"])
+    if all(fault.unsigned for fault in faults):
+        lines += [
+            f"Files: {listed(files)}",
+            "No axis ever reads near zero, so zero may lie in the middle of the range.",
+        ]
+        return "\n".join([*lines, _UNSIGNED])
     if not right and 2 * sum(0.75 * typical <= fault.reads_g <= 1.33 * typical for fault in faults) > len(faults):
         lines += [f"Files: {listed(files)}", "State the unit in a dataset.toml beside them, and give that as the data:"]
         return "\n".join([*lines, "[units]", unit_line(typical)])
@@ -202,6 +215,11 @@ def _gravity_message(faults: list[_WrongGravity], right: set[str]) -> str:
         lines += ["[[rescale]]", f"files = {toml(fault.file)}", f"animal = {toml(fault.animal)}"]
         lines += [f"start = {fault.start}", f"stop = {fault.stop}", f"accelerometer = {_correction(fault.reads_g):.6g}"]
     return "\n".join([*lines, "# Or leave them out, at the top of dataset.toml:", f"# exclude = {toml(files)}"])
+
+
+def is_unsigned(least: float, reads_g: float) -> bool:
+    """Whether every reading is far above zero, as from a converter whose zero is in the middle of its range."""
+    return least > max(reads_g / 8, 0.5)
 
 
 def unit_line(reads_g: float) -> str:

@@ -9,10 +9,11 @@ from aar.arrays import Array
 from aar.clocks import DAY, Clock
 from aar.dataset.audit import Audit
 from aar.dataset.recording import Recording, Rows, changes, counting, runs
+from aar.dataset.units import SECONDS
 from aar.errors import DataError
 from aar.windows import MAX_RATE_HZ
 
-MIN_RATE_HZ = 0.2
+MIN_RATE_HZ = 0.01  # leg loggers often take one sample a minute
 MIN_UNSTATED_RATE_HZ = 1.0  # from plain numbers, since 0.2 Hz in seconds is also 200 Hz in milliseconds
 MAX_FILLED = 2  # missing samples in a row that are interpolated; more make a gap
 MAX_RESTARTS = 2_000  # of the clock, in one animal's rows
@@ -20,6 +21,7 @@ MAX_RESTARTS = 2_000  # of the clock, in one animal's rows
 _USUAL_RATES_HZ = np.array(
     [1, 2, 4, 5, 8, 10, 12, 12.5, 13, 15, 16, 20, 25, 26, 30, 32, 40, 50, 52, 60, 64, 80, 100, 104, 128, 200, 208, 400]
 )
+_MAX_SET_BACK = 3660  # seconds: the end of summer time
 _SPAN = 500  # samples over which the rate is checked
 
 
@@ -37,10 +39,18 @@ def nominal_rate(measured_hz: float) -> float:
     return nearest if abs(nearest / measured_hz - 1) < 0.02 else float(f"{measured_hz:.3g}")
 
 
-def past_midnight(time_of_day: Array) -> Array:
-    """Seconds from the first midnight, if the times run through one."""
-    midnights = (time_of_day[:-1] > DAY - 60) & (time_of_day[1:] < 60)
-    return np.unwrap(time_of_day, period=DAY) if midnights.any() else time_of_day
+def past_midnight(time_of_day: Array, previous: float = 0.0) -> Array:
+    """Seconds from the first midnight, for rows that follow one at `previous`.
+
+    A time of day that goes back is on the next day, unless summer time or a few late rows explain it.
+    """
+    steps = np.diff(time_of_day)
+    onward = -1 if (steps < 0).sum() > 3 * (steps > 0).sum() else 1  # the newest row may come first
+    if len(steps) > 100 and np.mean(onward * steps < -_MAX_SET_BACK) > 0.05:  # shuffled rows tell no days
+        return time_of_day
+    days = np.cumsum(np.append(0, (onward * steps < -_MAX_SET_BACK) * 1 - (onward * steps > DAY - 60))) * onward
+    time = time_of_day + DAY * (days - days.min())
+    return np.asarray(time + DAY * max(np.ceil((previous - _MAX_SET_BACK - time[0]) / DAY), 0))
 
 
 def in_time_order(rows: Rows, audit: Audit) -> list[Rows]:
@@ -155,10 +165,16 @@ def _check_rate(rate_hz: float, stated_hz: float | None, rows: Rows) -> None:
     if abs(rate_hz / stated_hz - 1) < 0.1 if stated_hz else lowest * 0.98 <= rate_hz <= MAX_RATE_HZ:
         return
     expected = f"the stated {stated_hz:g}" if stated_hz else f"{lowest:g} to {MAX_RATE_HZ:,}"
+    rates = {unit: rate_hz / seconds for unit, seconds in SECONDS.items() if rows.clock is Clock.ELAPSED}
+    ways = [
+        f'unit = "{unit}" gives {hertz:.4g} Hz'
+        for unit, hertz in rates.items()
+        if (abs(hertz / stated_hz - 1) < 0.1 if stated_hz else 1 <= hertz <= MAX_RATE_HZ)
+    ]
     raise DataError(
-        f"{rows.file}: the times give {rate_hz:.4g} samples a second, not {expected}. "
-        "In dataset.toml, state rate_hz if that is right, or else the unit of the times:\n"
-        '[time]\nunit = "ms"  # s, ms, us, ns, or days for spreadsheet dates'
+        f"{rows.file}: the times give {rate_hz:.4g} samples a second, not {expected}. If that is right, state it as "
+        "rate_hz under [time] in dataset.toml. If they are not seconds, state their unit there "
+        f"({', '.join(SECONDS)} for spreadsheet dates){': ' * bool(ways)}{', '.join(ways)}."
     )
 
 

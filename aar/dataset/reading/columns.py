@@ -1,35 +1,34 @@
 """Where a recording's table starts, and which of its columns is which."""
 
 import re
-import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache, cached_property
-from itertools import groupby, pairwise
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby
 
 from aar.dataset.audit import listed
-from aar.dataset.description import Column, Columns, toml
+from aar.dataset.description import Columns, toml
 from aar.dataset.labels import FLAG_PREFIX
 from aar.dataset.reading.cells import is_number
-from aar.dataset.reading.times import is_written_time
+from aar.dataset.reading.contents import clock_rank, could_be_gyroscope, counts_rows, holds_behaviours, kind_of
+from aar.dataset.reading.headings import (
+    ANIMAL_NAMES,
+    DELAY,
+    LABEL_NAMES,
+    TIME_NAMES,
+    VAGUE_LABEL_NAMES,
+    axis_named,
+    named,
+    position,
+    positions,
+    split_unit,
+)
+from aar.dataset.reading.times import is_date, is_written_time
 from aar.dataset.sources import Source, names_gyroscope
 from aar.dataset.units import ACCELERATIONS, TURNING_RATES, is_unit, unit_key
 from aar.errors import DataError
 from aar.sensor import ACCELEROMETER, GYROSCOPE
-
-# Patterns for names in lower case without punctuation. An earlier pattern wins.
-ANIMAL_NAMES = (
-    "animal",
-    "(animal|cow|calf|goat|sheep|ewe|lamb|horse|pig|dog|bird|subject|individual)(id|no|nr|number|name)?",
-    "(id(animal|cow|goat)|(collar|tag|eartag|device|logger|sensor)(id|no|nr|number)?)",
-    "id",
-)
-LABEL_NAMES = ("labels?", "behaviou?rs?(label|name)?", "activity(label|name)?|class|annotation")
-_TIME_NAMES = ("(unix|epoch|utc|local|date|sample|elapsed|seconds)*(time(stamp)?|epoch|elapsed|seconds|millis).*|ts?",)
-_SENSOR_NAMES = {
-    "a": "a|acc|acce|accl|accel|acceleration|accelerometer",
-    "g": "g|gyr|gyro|gyroscope|angularvelocity|rotationrate",
-}
 
 
 class AmbiguousColumnsError(DataError):
@@ -43,16 +42,30 @@ class AmbiguousColumnsError(DataError):
 
 @dataclass(frozen=True)
 class TableLayout:
+    header: int | None
     first: int  # the first row of samples
     names: list[str]
     units: list[str | None]
-    roles: dict[str, int]  # animal, date, time and the channels
+    columns: list[list[str]] = field(repr=False)  # the first cells of each that are not empty
+    roles: dict[str, int]  # animal, date, time, delay and the channels
     labels: list[int]
-    has_header: bool
 
     @cached_property
     def channels(self) -> tuple[str, ...]:
         return tuple(channel for channel in ACCELEROMETER + GYROSCOPE if channel in self.roles)
+
+    @property
+    def unused(self) -> list[int]:
+        return [index for index in range(len(self.names)) if index not in [*self.roles.values(), *self.labels]]
+
+    @property
+    def time_counts_rows(self) -> bool:
+        """Whether the time column may be no more than the number of each animal's row."""
+        if (time := self.roles.get("time")) is None or self.units[time]:
+            return False
+        animals = self.columns[self.roles["animal"]] if "animal" in self.roles else []
+        own = [cell for cell, animal in zip(self.columns[time], animals, strict=False) if animal == animals[0]]
+        return counts_rows(own or self.columns[time], split_unit(self.names[time])[0])
 
 
 def find_layout(head: list[list[str]], source: Source, stated: Columns) -> TableLayout:
@@ -67,58 +80,56 @@ def find_layout(head: list[list[str]], source: Source, stated: Columns) -> Table
     rows = [row for row in head[first:] if any(row)]
     if not rows:
         raise DataError(f"{source.name} has a header but no samples.")
-    names = head[header] if header is not None else [f"{n + 1}" for n in range(max(map(_width, rows)))]
-    units = _units(names, head[header + 1 : first] if header is not None else [])
-    columns = [[row[index] for row in rows if index < len(row) and row[index]] for index in range(len(names))]
-    if header is not None:
-        found = _by_name(names, units, columns, source)
-    else:
-        found = {} if stated.ax or stated.gx else _by_position(columns, source)
-    roles, labels = _settle(found, names, source, stated)
-    layout = TableLayout(first, names, units, roles, labels, header is not None)
-    if not layout.channels:
-        raise DataError(_no_channels(source, names if header is not None else rows[0]))
-    return layout
+
+    def under(names: list[str]) -> TableLayout:
+        units = _units(names, head[header + 1 : first] if header is not None else [])
+        columns = [[row[index] for row in rows if index < len(row) and row[index]] for index in range(len(names))]
+        if header is not None:
+            found = _by_name(names, units, columns, source)
+        else:
+            found = {} if stated.ax or stated.gx else _by_position(columns, source)
+        layout = TableLayout(header, first, names, units, columns, *_settle(found, names, source, stated))
+        if not layout.channels:
+            raise DataError(_no_channels(source, names if header is not None else rows[0]))
+        return layout
+
+    if header is None:
+        return under([f"{n + 1}" for n in range(max(map(_width, rows)))])
+    names = head[header]
+    if isinstance(stated.ax, int):  # positions count the rows' cells, whatever stands above them
+        return under(names)
+    if (surplus := _width(names) - max(map(len, rows))) > 0:
+        return _one_that_fits(under, [names, names[surplus:]], source)
+    if min(map(_width, rows)) == len(names) + 1 and kind_of([row[0] for row in rows], could_count=True) == "c":
+        with suppress(DataError):
+            return _one_that_fits(under, [["", *names]], source)  # R names no column for its row numbers
+    return under(names)
 
 
-@cache
-def split_unit(name: str) -> tuple[str, str | None]:
-    """A column's name in lower case without punctuation, and the unit that it states."""
-    text, unit = unicodedata.normalize("NFKC", name).casefold(), None
-    if found := re.fullmatch(r"(.+?)[(\[](.*)[)\]]", text):
-        text, unit = found[1], unit_key(found[2]) if is_unit(found[2]) else None
-    elif mark := next((m for m in re.finditer(r"( in |[ _./])", text[:80]) if is_unit(text[m.end() :])), None):
-        text, unit = text[: mark.start()], unit_key(text[mark.end() :])
-    return re.sub(r"[\W_]", "", text), unit
-
-
-def named(names: Sequence[str], patterns: Sequence[str]) -> list[int]:
-    """The columns that match the first pattern that any matches."""
-    keys = [split_unit(name)[0] for name in names]
-    matches = ([index for index, key in enumerate(keys) if re.fullmatch(pattern, key)] for pattern in patterns)
-    return next(filter(None, matches), [])
-
-
-def position(column: Column, names: Sequence[str], file: str) -> int:
-    """Where the column that dataset.toml asks for stands."""
-    found = _positions(column, names)
-    if len(found) != 1:
-        raise DataError(f"{file} has {len(found) or 'no'} columns {column!r}. Its columns are {listed(names, 40)}.")
-    return found[0]
-
-
-def _positions(column: Column, names: Sequence[str]) -> list[int]:
-    if isinstance(column, int):
-        return [column - 1] if column <= len(names) else []
-    exact = [index for index, name in enumerate(names) if name == column.strip()]
-    return exact or named(names, [re.escape(split_unit(column)[0])])
+def _one_that_fits(under: Callable[[list[str]], TableLayout], headers: list[list[str]], source: Source) -> TableLayout:
+    """Of the ways to lay a header over rows of another length, the one that puts times and readings in their places."""
+    fitting = []
+    for names in headers:
+        with suppress(DataError):
+            layout = under(names)
+            time = layout.roles.get("time")
+            if all(kind_of(layout.columns[layout.roles[channel]]) in "ni" for channel in layout.channels):
+                if time is not None and kind_of(layout.columns[time], could_count=True) in "tc":
+                    return layout
+                fitting += [layout] * (time is None)
+    if len(fitting) == 1:
+        return fitting[0]
+    raise DataError(
+        f"{source.name}: the header has more names than the rows have cells, so it does not tell which column is "
+        f"which: {listed(headers[0], 30)}. Mend it, or give the columns by position under [columns] in dataset.toml."
+    )
 
 
 def _names_channels(row: list[str], source: Source, stated: Columns) -> bool:
     if all(map(is_number, row[-3:])):
         return False
     wanted = [column for role in source.only if isinstance(column := getattr(stated, role), str)]
-    return any(_positions(column, row) for column in wanted) or sum(_axis(cell) is not None for cell in row) >= 3
+    return any(positions(column, row) for column in wanted) or sum(axis_named(cell) is not None for cell in row) >= 3
 
 
 def _unknown_header(head: list[list[str]], first: int) -> int | None:
@@ -143,25 +154,12 @@ def _units(names: list[str], below: list[list[str]]) -> list[str | None]:
     ]
 
 
-@cache
-def _axis(name: str) -> tuple[int, str, str] | None:
-    """How plainly `name` names an axis (0 is plainest), its sensor ("a", "g" or none), and the axis."""
-    words = re.split(r"[ _.:]+", name, maxsplit=1)
-    for rank, key in enumerate(split_unit(text)[0].replace("axis", "") for text in (name, words[-1])):
-        for sensor, spelled in _SENSOR_NAMES.items():
-            if found := re.fullmatch(f"(?:raw)?(?:(?:{spelled})([xyz])|([xyz])(?:{spelled}))(?:raw)?", key):
-                return rank, sensor, found[1] or found[2]
-        if rank == 0 and key in ("x", "y", "z"):
-            return 2, "", key
-    return None
-
-
 def _by_name(
     names: list[str], units: list[str | None], columns: list[list[str]], source: Source
 ) -> dict[str, list[int]]:
     ranked: dict[str, list[tuple[int, int]]] = {}
     for index, name in enumerate(names):
-        if axis := _axis(name):
+        if axis := axis_named(name):
             rank, sensor, letter = axis
             by_unit = "a" if units[index] in ACCELERATIONS else "g" if units[index] in TURNING_RATES else ""
             by_file = "g" if names_gyroscope(source.name) else "a"
@@ -173,45 +171,45 @@ def _by_name(
         if split_unit(names[index])[0] != "id" or len(set(columns[index])) < len(columns[index])  # or a row's number
     ]
     flags = [index for index, name in enumerate(names) if name.startswith(FLAG_PREFIX)]
-    found["label"] = [] if flags else named(names, LABEL_NAMES)
+    vague = [index for index in named(names, [VAGUE_LABEL_NAMES]) if not holds_behaviours(columns[index])]
+    found["label"] = [] if flags else [index for index in named(names, LABEL_NAMES) if index not in vague]
     found["labels"] = flags or named(names, [".*(behav|label).*(?<!num)(?<!id)(?<!code)"])
     dates = named(names, ["date|day"])
-    times = named(names, _TIME_NAMES) or [index for index in dates if ":" in "".join(columns[index])]
-    found["time"] = sorted(times, key=lambda index: _clock_rank(columns[index]))[:1]
-    found["date"] = [index for index in dates if columns[index] and is_written_time(columns[index][0])][:1]
+    found["delay"] = [index for index, name in enumerate(names) if name == DELAY]
+    times = [index for index in named(names, TIME_NAMES) if index not in found["delay"]]
+    times += [index for index in dates if re.search(r":\d*[1-9]", " ".join(columns[index]))]
+    counters = [index for index in times if counts_rows(columns[index], split_unit(names[index])[0])]
+    found["time"] = sorted(times, key=lambda index: (index in counters, clock_rank(columns[index])))[:1]
+    found["date"] = [index for index in dates if index not in found["time"] and any(map(is_date, columns[index][:1]))][
+        :1
+    ]
     return found
-
-
-def _clock_rank(cells: list[str]) -> tuple[bool, int, bool]:
-    """Of several clocks, take one that does not go round as milliseconds do, then the finest, then one with dates."""
-    dated = bool(cells) and re.match(r"\d{10}|\d+[-/.]\d+[-/.]", cells[0]) is not None
-    return len(list(groupby(cells))) > 1.5 * len(set(cells)), -len(set(cells)), not dated
 
 
 def _by_position(columns: list[list[str]], source: Source) -> dict[str, list[int]]:
     """Three or six axes, perhaps after a time or a date and a time, and perhaps before a label; or a tidy table."""
-    kinds = "".join(_kind(cells, could_count=index < 2) for index, cells in enumerate(columns))
-    axes = "(?P<axes>[nic]{3}|[nic]{6})"
-    found = re.fullmatch(f"(?:(?P<date>t)?(?P<time>[tc]))?{axes}(?P<label>[wi])?", kinds) or re.fullmatch(
-        f"(?P<animal>[wi])(?P<time>[tc])(?P<label>[wi]){axes}", kinds
+    kinds = "".join(kind_of(cells, could_count=index < 2) for index, cells in enumerate(columns))
+    readings = "(?P<axes>[nic]{3}|[nic]{6})"
+    found = re.fullmatch(f"(?:(?P<date>t)?(?P<time>[tc]))?{readings}(?P<label>[wi])?", kinds) or re.fullmatch(
+        f"(?P<animal>[wi])(?P<time>[tc])(?P<label>[wi]){readings}", kinds
     )
     if not found:
         return {}
     roles = {role: [found.start(role)] for role, kind in found.groupdict().items() if kind and role != "axes"}
-    channels = GYROSCOPE if len(found["axes"]) == 3 and names_gyroscope(source.name) else ACCELEROMETER + GYROSCOPE
-    return roles | {channel: [index] for channel, index in zip(channels, range(*found.span("axes")), strict=False)}
-
-
-def _kind(cells: list[str], could_count: bool) -> str:
-    """t for written times, w for words, c for numbers that count up, i for integers, n for other numbers."""
-    if not cells or sum(map(is_number, cells)) < len(cells) / 2:
-        return "t" if cells and is_written_time(cells[0]) else "w"
-    if could_count:
-        numbers = [float(cell.replace(",", ".")) for cell in cells if re.fullmatch(r"\d+[.,]?\d*([eE][-+]?\d+)?", cell)]
-        steps = [later - earlier for earlier, later in pairwise(numbers)]
-        if len(numbers) > 0.9 * len(cells) and sum(s > 0 for s in steps) > 10 * sum(s < 0 for s in steps):
-            return "c"
-    return "i" if all(cell.lstrip("-").isdigit() for cell in cells) else "n"
+    axes = range(*found.span("axes"))
+    channels: tuple[str, ...] = ACCELEROMETER + GYROSCOPE
+    if len(axes) == 3 and names_gyroscope(source.name):
+        channels = channels[3:]
+    elif len(axes) == 6 and not (gyroscope := could_be_gyroscope(columns[axes[3] : axes.stop])):
+        if gyroscope is None:
+            raise DataError(
+                f"{source.name} has no header, and columns {axes[3] + 1} to {axes.stop} may or may not be a gyroscope. "
+                "Under [columns] in a dataset.toml, give the positions of time, ax, ay and az, and of gx, gy, gz if so."
+            )
+        channels = channels[:3]
+    if found["label"] == "i" and len(list(groupby(cells := columns[found.start("label")]))) > max(len(cells) / 10, 3):
+        del roles["label"]  # it changes too often, as a battery's voltage does
+    return roles | {channel: [index] for channel, index in zip(channels, axes, strict=False)}
 
 
 def _settle(
@@ -219,7 +217,12 @@ def _settle(
 ) -> tuple[dict[str, int], list[int]]:
     """Let dataset.toml and the path overrule what the names suggest, and refuse what stays unclear."""
     several = found.pop("labels", [])
-    wanted = [role for role in ("animal", "label") if role not in source.fields] + ["date", "time", *source.only]
+    wanted = [role for role in ("animal", "label") if role not in source.fields] + [
+        "date",
+        "time",
+        "delay",
+        *source.only,
+    ]
     found = {role: found[role] for role in wanted if found.get(role)}
     for role in ("animal", "date", "time", *source.only):
         if (column := getattr(stated, role)) is not None:
@@ -245,6 +248,6 @@ def _settle(
 def _no_channels(source: Source, row: list[str]) -> str:
     return (
         f"{source.name}: no accelerometer columns were found in {toml([cell[:40] for cell in row[:30]])}. "
-        "Name them under [columns] in a dataset.toml, by name or by position (ax = 2). If the file is no recording, "
+        "Name them under [columns] in a dataset.toml, by name or by position. If the file is no recording, "
         "list it there under exclude or [[annotations]]. `aar-data init FOLDER` drafts a dataset.toml."
     )

@@ -1,4 +1,4 @@
-"""Annotation files: BORIS exports, Audacity label tracks and plain tables of starts and stops."""
+"""The intervals in an annotation file."""
 
 import re
 from dataclasses import dataclass
@@ -9,33 +9,20 @@ import polars as pl
 from aar.arrays import Array
 from aar.clocks import DAY, Clock
 from aar.dataset.audit import Audit
-from aar.dataset.description import Annotations, Description, Time
+from aar.dataset.description import Annotations, Description, Time, toml
 from aar.dataset.names import clean_name
-from aar.dataset.reading.cells import TOTALS, Cells, is_number
-from aar.dataset.reading.columns import ANIMAL_NAMES, LABEL_NAMES, named, position, split_unit
+from aar.dataset.reading.cells import TOTALS, Cells
+from aar.dataset.reading.headings import split_unit
+from aar.dataset.reading.interval_columns import TIER, IntervalColumns, find_interval_columns
 from aar.dataset.reading.tables import LINE, open_table
-from aar.dataset.reading.times import SPREADSHEET_DAYS_AT_1970, TimeReader, is_written_time
+from aar.dataset.reading.times import SPREADSHEET_DAYS_AT_1970, TimeReader
 from aar.dataset.sources import Source
 from aar.errors import DataError
 
 MAX_INTERVALS = 1_000_000  # in one file
 NO_SUBJECT = "No focal subject"
 
-_START_DATE, _STOP_DATE = "(start|begin|onset|from)date", "(stop|end|finish|offset|to|until)date"
-_NAMES = {
-    # The plain names come first, because BORIS puts the user's own variables, of any name, before its columns.
-    "start": ("start", "(start|begin|onset|from)((date)?time(stamp)?)?|(time|t)(start|begin)", "time", _START_DATE),
-    "stop": ("stop", "(stop|end|finish|offset|to|until)((date)?time(stamp)?)?|(time|t)(stop|end)", _STOP_DATE),
-    "duration": ("duration",),
-    "status": ("status", "behaviou?rtype"),
-    "label": (*LABEL_NAMES, "state|event"),
-    "animal": ANIMAL_NAMES[:3],
-    "date": (_START_DATE, "date|day"),
-    "stop_date": (_STOP_DATE,),
-    "observation": ("observationid",),
-    "observed_on": ("observationdate",),
-}
-_TIMES = ("start", "stop", "duration", "date", "stop_date")
+_TEXTS = ("status", "label", "animal", "observation", "observed_on", TIER)
 
 
 @dataclass(frozen=True)
@@ -46,22 +33,22 @@ class Observation:
     clock: Clock
     intervals: pl.DataFrame  # start, stop, label, subject (empty if none)
     date: Cells  # BORIS's observation date; unparsed, because it is seldom needed
-
-
-def holds_intervals(head: list[list[str]]) -> bool:
-    words = any(not is_number(row[2]) for row in head if _is_interval(row))
-    return _header(head, None) is not None or (words and _is_label_track(head))
+    unit_assumed: bool  # its times are plain numbers, and nothing says that they are seconds
 
 
 def read_observations(source: Source, rules: Annotations, description: Description, audit: Audit) -> list[Observation]:
-    cells, above = _columns(source, rules)
+    cells, found = _cells(source, rules, audit)
     if not cells:
         audit.note("No intervals in", source.name)
         return []
-    start, stop, clock = _times(cells, time_rules(rules, description))
+    times = time_rules(rules, description)
+    unit = times.unit or split_unit(cells["start"].column)[1] or found.unit
+    start, stop, clock = _times(cells, times, unit)
+    unit_assumed = clock is Clock.ELAPSED and not (unit or times.rate_hz or times.format)
+    clock = Clock.ELAPSED if found.from_video and clock is Clock.TIME_OF_DAY else clock
     frame = pl.DataFrame(
         {"start": start, "stop": stop, LINE: cells["start"].lines}
-        | {role: _names(cells.get(role), len(start), above.get(role, "")) for role in _NAMES if role not in _TIMES}
+        | {role: _names(cells.get(role), len(start), found.above.get(role, "")) for role in _TEXTS}
     ).rename({"animal": "subject"})
     frame = frame.with_columns(pl.col("subject").replace(NO_SUBJECT, ""), pl.col("status").str.to_uppercase())
     named_rows = (pl.col("label") != "") & ~pl.col("label").str.to_lowercase().is_in(TOTALS)
@@ -81,74 +68,77 @@ def read_observations(source: Source, rules: Annotations, description: Descripti
             raise DataError(f"{source.name}, line {faulty[LINE][0]}: the interval of {faulty['label'][0]!r} {why}.")
     return [
         Observation(
-            part["observation"][0], clock, part, Cells(part["observed_on"][:1], part[LINE], source.name, "date")
+            part["observation"][0],
+            clock,
+            part,
+            Cells(part["observed_on"][:1], part[LINE], source.name, "date"),
+            unit_assumed,
         )
         for part in frame.partition_by("observation")
     ]
 
 
 def time_rules(rules: Annotations, description: Description) -> Time:
-    """An annotation file has its own unit and format, but dates are written alike throughout a dataset."""
-    return rules.time.model_copy(update={"dates": rules.time.dates or description.time.dates})
+    """An annotation file has its own unit and format, but the order of dates and the zone are those of the dataset."""
+    own, shared = rules.time, description.time
+    return own.model_copy(update={"dates": own.dates or shared.dates, "zone": own.zone or shared.zone})
 
 
-def _columns(source: Source, rules: Annotations) -> tuple[dict[str, Cells], dict[str, str]]:
-    """The table's columns by role, and what BORIS wrote above the header."""
+def _cells(source: Source, rules: Annotations, audit: Audit) -> tuple[dict[str, Cells], IntervalColumns]:
+    """The table's columns by role."""
     table = open_table(source.path, source.name, Description(encoding=rules.encoding, sheet=rules.sheet))
-    if (header := _header(table.head, rules)) is not None:
-        first, names, roles = header + 1, table.head[header], _roles(table.head[header], rules)
-        roles |= {role: position(column, names, source.name) for role, column in rules.columns.items()}
-    elif _is_label_track(table.head):
-        first = next(index for index, row in enumerate(table.head) if _is_interval(row))
-        names, roles = ["start", "stop", "label"], {"start": 0, "stop": 1, "label": 2}
-    else:
+    for remark in table.remarks:
+        audit.note(remark, source.name)
+    stated = {str(role): column for role, column in rules.columns.items()}
+    if (found := find_interval_columns(table.head, stated, source.name)) is None:
         raise DataError(
             f"{source.name}: no columns of start, stop and label were found. Name them under [[annotations]] "
             'in dataset.toml: columns = { start = "...", stop = "...", label = "..." }'
         )
     frames = []
-    for frame in table.blocks(first, len(names), dict.fromkeys(roles.values(), pl.String())):
+    for frame in table.blocks(
+        found.first, len(found.names), dict.fromkeys([*found.roles.values(), *found.tiers], pl.String())
+    ):
         frames.append(frame)
-        if sum(map(len, frames)) > MAX_INTERVALS:
+        if sum(map(len, frames)) * max(len(found.tiers), 1) > MAX_INTERVALS:
             raise DataError(f"{source.name} has more than {MAX_INTERVALS:,} intervals.")
     if not frames:
-        return {}, {}
-    start = pl.col(str(roles["start"])).cast(pl.String).str.strip_chars().fill_null("")
+        return {}, found
+    columns = {role: pl.col(str(index)) for role, index in found.roles.items()}
+    if found.tiers and "label" not in columns:
+        frame = pl.concat(
+            pl.concat(frames).select(
+                LINE, **columns, label=pl.col(str(tier)).cast(pl.String), tier=pl.lit(found.names[tier])
+            )
+            for tier in found.tiers
+        ).filter(pl.col("label").str.strip_chars() != "")
+    else:
+        frame = pl.concat(frames).select(LINE, **columns)
     timed = pl.any_horizontal(
-        pl.col(str(roles[role])).cast(pl.String).str.contains(r"\d") for role in ("start", "stop") if role in roles
+        pl.col(role).cast(pl.String).str.contains(r"\d") for role in ("start", "stop") if role in columns
     )
-    # Audacity puts a label's frequencies on a line of their own, after a backslash.
-    frame = pl.concat(frames).filter(timed & (start != "\\"))
-    above = {role: row[1] for row in table.head[: first - 1] if len(row) > 1 for role in _roles(row[:1], None)}
-    cells = {role: Cells(frame[str(index)], frame[LINE], source.name, names[index]) for role, index in roles.items()}
-    return cells if frame.height else {}, {
-        role: above[role] for role in ("observation", "observed_on") if role in above
-    }
+    frame = frame.filter(timed & (pl.col("start").cast(pl.String).str.strip_chars().fill_null("") != "\\"))
+    if TIER in frame.columns:
+        frame = _chosen_tiers(frame, rules, source.name)
+    names = {role: found.names[index] for role, index in found.roles.items()}
+    roles = frame.drop(LINE).columns if frame.height else []
+    return {role: Cells(frame[role], frame[LINE], source.name, names.get(role, role)) for role in roles}, found
 
 
-def _roles(names: list[str], rules: Annotations | None) -> dict[str, int]:
-    patterns: dict[str, tuple[str, ...]] = dict(_NAMES)
-    for stated, column in rules.columns.items() if rules else ():
-        patterns[stated] = (re.escape(split_unit(column)[0]),)
-    return {role: found[0] for role, wanted in patterns.items() if (found := named(names, wanted))}
-
-
-def _header(head: list[list[str]], rules: Annotations | None) -> int | None:
-    for index, row in enumerate(head):
-        roles = _roles(row, rules).keys()
-        if {"start", "label"} <= roles and {"stop", "duration", "status"} & roles:
-            return index
-    return None
-
-
-def _is_label_track(head: list[list[str]]) -> bool:
-    rows = [row for row in head if sum(map(bool, row)) >= 3 and row[0] != "\\"]
-    return bool(rows) and all(map(_is_interval, rows))
-
-
-def _is_interval(row: list[str]) -> bool:
-    """A label after two cells, of which one may be faulty."""
-    return any(row[2:3]) and not any(row[3:]) and any(is_number(cell) or is_written_time(cell) for cell in row[:2])
+def _chosen_tiers(frame: pl.DataFrame, rules: Annotations, file: str) -> pl.DataFrame:
+    """An ELAN tier may be an animal, a behaviour, a kind of behaviour or mere comments. Only the user knows which."""
+    frame = frame.with_columns(pl.col(TIER).str.strip_chars())
+    tiers = frame[TIER].drop_nulls().unique(maintain_order=True).to_list()
+    if rules.tiers is not None and not (frame := frame.filter(pl.col(TIER).is_in(rules.tiers))).height:
+        raise DataError(f"{file} has none of the tiers {toml(rules.tiers)}, but {toml(tiers)}.")
+    meant = {role: pl.col(TIER) for role, column in rules.columns.items() if column == TIER}
+    by_animal = frame.group_by("animal" if "animal" in frame.columns else pl.lit(0)).agg(pl.col(TIER).n_unique())
+    if rules.tiers is None and not meant and (by_animal[TIER] > 1).any():
+        raise DataError(
+            f"{file} has the tiers {toml(tiers)}. Under [[annotations]], list those that hold behaviours as "
+            f'tiers = [...]. If each tier is an animal, give columns = {{ animal = "{TIER}" }}.'
+        )
+    return frame.with_columns(**meant)
 
 
 def _names(cells: Cells | None, rows: int, otherwise: str) -> pl.Series:
@@ -158,9 +148,14 @@ def _names(cells: Cells | None, rows: int, otherwise: str) -> pl.Series:
     return pl.Series(names).gather(index)
 
 
-def _times(cells: dict[str, Cells], rules: Time) -> tuple[Array, Array, Clock]:
-    start_unit = rules.unit or split_unit(cells["start"].column)[1]
-    reader = TimeReader(rules, start_unit)
+def _times(cells: dict[str, Cells], rules: Time, start_unit: str | None) -> tuple[Array, Array, Clock]:
+    if re.search("frame|sample", cells["start"].column, re.IGNORECASE) and not (rules.rate_hz or rules.unit):
+        raise DataError(
+            f"{cells['start'].file}: column {cells['start'].column} counts frames or samples. "
+            "Under [[annotations]], say how many make a second: time = { rate_hz = ... }"
+        )
+    counts_hz = None if start_unit else rules.rate_hz
+    reader = TimeReader(rules, start_unit, counts_hz)
     start = reader.seconds(cells["start"], cells.get("date"))
     if "stop" in cells:
         stop = reader.seconds(cells["stop"], cells.get("stop_date", cells.get("date")))
@@ -168,11 +163,11 @@ def _times(cells: dict[str, Cells], rules: Time) -> tuple[Array, Array, Clock]:
             stop = stop + DAY * (start - stop > DAY / 2)  # past midnight
     elif "duration" in cells:
         unit = split_unit(cells["duration"].column)[1] or (None if reader.clock.dated else start_unit)
-        stop = start + TimeReader(Time(), unit).seconds(cells["duration"])
+        stop = start + TimeReader(Time(), unit, None if unit else counts_hz).seconds(cells["duration"])
     else:
         stop = np.full(len(start), np.nan)
     if (
-        not start_unit
+        not (start_unit or counts_hz)
         and reader.clock is Clock.ELAPSED
         and ((start > SPREADSHEET_DAYS_AT_1970) & (stop < start + 1)).all()
     ):

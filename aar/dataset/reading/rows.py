@@ -4,29 +4,31 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from operator import or_
 
 import numpy as np
 import polars as pl
 
 from aar.arrays import Array
-from aar.clocks import Clock, on_clock
+from aar.clocks import Clock
 from aar.dataset.audit import Audit
 from aar.dataset.cleaning.animals import NAMED_BY_FILE
 from aar.dataset.cleaning.pairing import INCOMPLETE
 from aar.dataset.description import Description
 from aar.dataset.labels import MAX_LABELS, UNLABELLED, state_of_cells
 from aar.dataset.names import Spellings, clean_name, name_key
+from aar.dataset.reading.bursts import Bursts, unpack_bursts
 from aar.dataset.reading.cells import Cells, is_number
 from aar.dataset.reading.columns import find_layout
+from aar.dataset.reading.contents import could_name, refuse_unnamed_animals
+from aar.dataset.reading.headings import VAGUE_LABEL_NAMES, named
+from aar.dataset.reading.readings import in_standard_units
+from aar.dataset.reading.stamps import Stamps
 from aar.dataset.reading.tables import LINE, open_source
-from aar.dataset.reading.times import TimeReader
 from aar.dataset.recording import Rows, State, changes
-from aar.dataset.sources import Source, match_path
-from aar.dataset.units import ACCELERATIONS, TURNING_RATES
+from aar.dataset.sources import Source
 from aar.errors import DataError
-from aar.sensor import ACCELEROMETER
 
 MAX_ANIMALS = 10_000
 MAX_HELD_ROWS = 2_500_000
@@ -78,36 +80,53 @@ def _joined(parts: list[Rows]) -> Rows:
 class _RowReader:
     def __init__(self, source: Source, description: Description, animals: Spellings, audit: Audit) -> None:
         self._source, self._description, self._animals, self._audit = source, description, animals, audit
-        self._table = open_source(source, description)
+        self._table = unpack_bursts(open_source(source, description), source.name)
         self._head = self._table.head
         self._layout = layout = find_layout(self._head, source, description.columns)
         self._labels = [] if description.annotations else layout.labels
-        self.timed = "time" in layout.roles
-        self._times = TimeReader(description.time, layout.units[layout.roles["time"]] if self.timed else None)
+        self._stamps = Stamps(layout, self._head, description.time, source.name)
+        self.timed = self._stamps.timed
         self._states: dict[State, int] = {}
         self.rows_read: Counter[str] = Counter()  # by animal
-        if not self.timed and not description.time.rate_hz:
+        nameless = self.timed and "animal" not in layout.roles and "animal" not in source.fields
+        self._may_name_animals = [index for index in layout.unused if nameless and could_name(layout.columns[index])]
+        if isinstance(self._table, Bursts) and None in (description.units.zero, description.units.counts_per_g):
             raise DataError(
-                f"{source.name} has no time column. Name it under [columns] in a dataset.toml, "
-                "or state the rate there:\n[time]\nrate_hz = 25"
+                f"{source.name} holds raw counts. From the tag's calibration, state under [units] in a dataset.toml "
+                "what it reads at 0 g (zero) and how many counts make 1 g (counts_per_g), as one number or three."
             )
 
     def blocks(self) -> Iterator[list[Rows]]:
-        layout = self._layout
-        types: dict[int, pl.DataType] = dict.fromkeys([*layout.roles.values(), *self._labels], pl.String())
+        layout, file = self._layout, self._source.name
+        self._remark()
+        texts = [*layout.roles.values(), *self._labels, *self._may_name_animals]
+        types: dict[int, pl.DataType] = dict.fromkeys(texts, pl.String())
         types |= {layout.roles[channel]: pl.Float32() for channel in layout.channels}
-        time, first_row = layout.roles.get("time"), self._head[layout.first]
-        if time is not None and is_number("".join(first_row[time : time + 1])) and not self._description.time.format:
+        time = layout.roles.get("time")
+        if time is not None and is_number("".join(layout.columns[time][:1])) and not self._description.time.format:
             types[time] = pl.Float64()
-        for frame in self._table.blocks(layout.first, len(layout.names), types):
+        on_cut = partial(self._audit.drop, "a half-written last row", 1, file)
+        for frame in self._table.blocks(layout.first, len(layout.names), types, on_cut):
             yield self._split(frame)
 
     def first_time(self) -> tuple[float, Clock]:
         if not self.timed:
-            return 0.0, Clock.ELAPSED
-        roles, row = self._layout.roles, self._head[self._layout.first]
+            return self._stamps.start, self._stamps.clock
+        row, roles = self._head[self._layout.first], self._layout.roles
         frame = pl.DataFrame({str(index): ["".join(row[index : index + 1])] for index in roles.values()} | {LINE: [0]})
-        return float(np.nan_to_num(self._seconds(frame)[0])), self._times.clock
+        return float(np.nan_to_num(self._stamps.read(partial(self._cells, frame))[0])), self._stamps.clock
+
+    def _remark(self) -> None:
+        layout, file = self._layout, self._source.name
+        for remark in self._table.remarks:
+            self._audit.note(remark, file)
+        if layout.header is None and layout.unused and not self._description.columns.ax:
+            self._audit.note(
+                "Unnamed columns after the accelerometer's were not read; see [columns]. They are in", file
+            )
+        if not (layout.labels or self._description.annotations or "label" in self._source.fields):
+            vague = (layout.names[index] for index in named(layout.names, [VAGUE_LABEL_NAMES]))
+            self._audit.note("Columns of numbers or flags are labels only if `label` under [columns] says so", *vague)
 
     def refuse_other_rate(self, other: "_RowReader") -> None:
         """Files without times are laid side by side row by row, so they must be about as long."""
@@ -121,21 +140,17 @@ class _RowReader:
     def _cells(self, frame: pl.DataFrame, index: int) -> Cells:
         return Cells(frame[str(index)], frame[LINE], self._source.name, self._layout.names[index])
 
-    def _seconds(self, frame: pl.DataFrame) -> Array:
-        roles = self._layout.roles
-        date = self._cells(frame, roles["date"]) if "date" in roles else None
-        return self._times.seconds(self._cells(frame, roles["time"]), date)
-
     def _split(self, frame: pl.DataFrame) -> list[Rows]:
         frame, values = self._readings(frame)
         if frame.is_empty():
             return []
-        time = self._seconds(frame) if self.timed else np.zeros(len(frame))
+        time = self._stamps.read(partial(self._cells, frame)) if self.timed else np.zeros(len(frame))
+        refuse_unnamed_animals(time, [self._cells(frame, index) for index in self._may_name_animals])
         state = self._state(frame)
         block = Rows(
             file=self._source.name,
             animal="",
-            clock=self._times.clock,
+            clock=self._stamps.clock,
             channels=self._layout.channels,
             time=time,
             values=values,
@@ -151,13 +166,14 @@ class _RowReader:
         columns = [self._cells(frame, self._layout.roles[channel]) for channel in self._layout.channels]
         numbers, others = zip(*(cells.numbers() for cells in columns), strict=True)
         values = np.empty((len(frame), len(columns)), np.float32, order="F")
-        for index, channel in enumerate(self._layout.channels):
+        for index, cells in enumerate(columns):
             values[:, index] = numbers[index].cast(pl.Float32).to_numpy()
-            columns[index].refuse_grouping_points(values[:, index])
-            values[:, index] *= self._unit(channel)
+            cells.refuse_grouping_points(values[:, index])
+        written = [self._layout.units[self._layout.roles[channel]] for channel in self._layout.channels]
+        in_standard_units(values, self._layout.channels, written, self._description.units)
         if not any(column.has_nulls() for column in numbers):
             return frame, values
-        some_number = pl.Series(np.isnan(values).sum(axis=1) < len(columns))
+        some_number = reduce(or_, (column.is_not_null() for column in numbers))
         words = reduce(or_, others)
         for cells, other in zip(columns, others, strict=True):
             cells.refuse(other & some_number, "is not a number.")
@@ -168,14 +184,6 @@ class _RowReader:
         samples = some_number | (~words & (filled >= 2))
         self._audit.drop("rows that hold no readings", int((~samples & (filled > 0)).sum()), self._source.name)
         return frame.filter(samples), values[samples.to_numpy()]
-
-    def _unit(self, channel: str) -> float:
-        units, written = self._description.units, self._layout.units[self._layout.roles[channel]] or ""
-        if channel in ACCELEROMETER:
-            return (
-                1 / units.counts_per_g if units.counts_per_g else ACCELERATIONS.get(units.accelerometer or written, 1)
-            )
-        return 1 / units.counts_per_dps if units.counts_per_dps else TURNING_RATES.get(units.gyroscope or written, 1)
 
     def _state(self, frame: pl.DataFrame) -> Array:
         """Each row's index into the file's states."""
@@ -200,15 +208,18 @@ class _RowReader:
             name = fields.get("animal") or fields.get("stem") or self._source.stem
             if "animal" not in fields:
                 self._audit.note(NAMED_BY_FILE, name)
-            yield self._animals.usual(clean_name(name) or name), slice(None)
+            yield self._named(clean_name(name) or name), slice(None)
             return
         index, written = self._cells(frame, self._layout.roles["animal"]).distinct(MAX_ANIMALS)
-        names, merged = np.unique([self._animals.usual(name) for name in written], return_inverse=True)
+        names, merged = np.unique(list(map(self._named, written)), return_inverse=True)
         index = merged[index]
         order = np.argsort(index, kind="stable")
         parts = np.split(order, np.cumsum(np.bincount(index))[:-1])
         for name, rows in sorted(zip(names.tolist(), parts, strict=True), key=lambda part: part[1][0]):
             yield name, slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows
+
+    def _named(self, name: str) -> str:
+        return self._animals.usual(name and self._description.animal_prefix + name)
 
     def _usable(self, rows: Rows) -> Rows:
         description = self._description
@@ -218,21 +229,9 @@ class _RowReader:
         if name_key(rows.animal) in map(name_key, description.exclude_animals):
             self._audit.drop("excluded animals", len(rows), rows.file)
             return rows.take(slice(0))
-        if not self.timed and description.time.rate_hz:
-            rows = replace(rows, time=(self.rows_read[rows.animal] + np.arange(len(rows))) / description.time.rate_hz)
+        if not self.timed:
+            rows = replace(rows, time=self._stamps.of_rows(self.rows_read[rows.animal] + np.arange(len(rows))))
         self.rows_read[rows.animal] += len(rows)
         known = np.isfinite(rows.time)
         self._audit.drop(INCOMPLETE, len(rows) - known.sum(), rows.file)
-        return self._rescaled(rows if known.all() else rows.take(known))
-
-    def _rescaled(self, rows: Rows) -> Rows:
-        for rule in self._description.rescale:
-            other_animal = rule.animal and name_key(rule.animal) != name_key(rows.animal)
-            if other_animal or match_path(rule.files, rows.file) is None:
-                continue
-            start = -np.inf if rule.start is None else on_clock(rule.start)[0]
-            stop = np.inf if rule.stop is None else on_clock(rule.stop)[0]
-            within = (rows.time > start - 0.001) & (rows.time < stop + 0.001)
-            factors = [rule.accelerometer if name in ACCELEROMETER else rule.gyroscope for name in rows.channels]
-            rows.values[within] *= np.array(factors, np.float32)
-        return rows
+        return rows if known.all() else rows.take(known)

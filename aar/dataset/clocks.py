@@ -1,3 +1,0 @@
-from aar.clocks import DAY, Clock
-
-__all__ = ["DAY", "Clock"]
