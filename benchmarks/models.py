@@ -27,7 +27,7 @@ from aar_train.extractor import Extractor
 from aar_train.models import attention
 from aar_train.recipes import DEFAULT, RECIPES, Recipe
 from aar_train.runs import open_run
-from aar_train.scores import FoldPredictions, score
+from aar_train.scores import FoldPredictions, window_scores
 from aar_train.settings import Settings
 from aar_train.splits import make_folds
 from aar_train.training import train
@@ -78,7 +78,7 @@ def cross_validate(runs, windows, models, jobs):
 
 
 def score_cells(windows, folds, name, keys=("macro_f1", "macro_f1_int8")):
-    return [f"{score(windows, folds[name, cv])[key]:.3f}" for cv in SCHEMES for key in keys]
+    return [f"{window_scores(windows, folds[name, cv])[key]:.3f}" for cv in SCHEMES for key in keys]
 
 
 def float_head_gain(windows, shared, own):
@@ -90,7 +90,7 @@ def float_head_gain(windows, shared, own):
     for drawn in np.random.default_rng(0).integers(len(animals), size=(RESAMPLES, len(animals))):
         rows = np.concatenate([animals[i] for i in drawn])
         before, after = (
-            score(windows, [FoldPredictions(indices[rows], x[rows], x[rows])])["macro_f1"] for x in predicted
+            window_scores(windows, [FoldPredictions(indices[rows], x[rows], x[rows])])["macro_f1"] for x in predicted
         )
         gains.append(after - before)
     return "{:+.3f} to {:+.3f}".format(*np.percentile(gains, [2.5, 97.5]))

@@ -35,6 +35,14 @@ def test_new_labels_get_a_new_head_on_the_same_extractor(base):
     assert np.mean(run.int8_model.run(run.check_windows).labels == run.check_labels) > 0.9
 
 
+def test_a_run_with_memory_gets_a_new_smoother_for_the_new_labels(base):
+    farm = replace(HERD, classes=("busy", "calm"), labels=(HERD.labels == 0).astype(np.int32))
+    run = refit(refit(base, HERD, "smoothed", "forest", smoother="hmm"), farm, "smoothed-farm")
+    assert run.int8_model.memory
+    assert run.int8_model.decide(farm.samples).scores.shape == (len(farm), 2)
+    assert run.description.scores["macro_f1"] > 0.9
+
+
 def test_a_refit_of_a_refit_keeps_its_kind_of_head(base):
     again = refit(refit(base, HERD, "once", "neighbours"), HERD, "twice")
     assert isinstance(again.int8_model.head, Neighbours)

@@ -16,9 +16,9 @@ MIXED = replace(easy_windows(animals=5), animals=("Goat 0", "goat 1", "goat 2", 
 
 
 def test_grouped_folds_test_each_animal_once_and_apart_from_training():
-    windows = easy_windows(animals=12, each=4)
+    windows = easy_windows(animals=8, each=4)
     folds = make_folds(windows, "grouped", 42)
-    assert sorted(len(set(windows.animal[fold.test])) for fold in folds) == [2, 2, 2, 3, 3]
+    assert [set(windows.animal[fold.test]) for fold in folds] == [{0, 3, 6}, {1, 4, 7}, {2, 5}]
     assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(len(windows)))
     for fold in folds:
         assert set(windows.animal[fold.test]).isdisjoint(windows.animal[np.r_[fold.train, fold.validation]])

@@ -6,12 +6,15 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import polars as pl
 import pytest
 from sklearn import metrics
 from typer.testing import CliRunner
 
 from aar.curation.simulate import simulate_herd
+from aar.dataset import load_windows
 from aar.errors import StoreError
+from aar.windows import Windowing
 from aar_train.cli import app
 from aar_train.model_labels import marked
 from aar_train.recipes import RECIPES
@@ -43,8 +46,10 @@ def test_a_run_opens_as_it_was_stored(stored):
     assert run.description == stored.description
     assert run.int8_model.graph.output.tensor.dtype == "int8"
     np.testing.assert_array_equal(run.check_windows, stored.check_windows)
-    labels = run.int8_model.run(run.check_windows).labels
-    assert metrics.f1_score(run.check_labels, labels, average="macro") == run.description.scores["macro_f1_int8"]
+    f1 = metrics.f1_score(run.check_labels, run.int8_model.run(run.check_windows).labels, average="macro")
+    assert f1 == run.description.scores["per_window"]["macro_f1_int8"]
+    assert run.description.training_data.animals == run.description.animals
+    assert run.int8_model.calibrated
 
 
 def test_check_windows_are_of_an_animal_that_nothing_else_saw(stored):
@@ -56,13 +61,53 @@ def test_check_windows_are_of_an_animal_that_nothing_else_saw(stored):
     assert held.isdisjoint(rows(stored.calibration_windows) | rows(stored.validation_windows))
 
 
-@pytest.mark.parametrize("cv", ["loso", "kfold", "none"])
+@pytest.mark.parametrize("cv", ["grouped", "loso", "kfold", "none"])
 def test_other_schemes_store_a_model_of_all_animals(cv, tmp_path):
     windows = easy_windows()
     run = train(windows, QUICK, cv, tmp_path)
     assert not run.held_out
     assert rows(run.calibration_windows) | rows(run.validation_windows) == rows(windows.samples)
     assert run.description.scores.get("test_windows") == (None if cv == "none" else len(windows))
+
+
+@pytest.fixture(scope="module")
+def smoothed(tmp_path_factory):
+    """A herd with a gap, and a run with memory that was scored on groups of it."""
+    folder = tmp_path_factory.mktemp("smoothed")
+    simulate_herd(folder / "herd.csv", animals=4, minutes=5)
+    table = pl.read_csv(folder / "herd.csv").filter(~pl.col("time").is_between(101, 130))
+    table.write_csv(folder / "herd.csv")
+    windows = load_windows(folder / "herd.csv", Windowing(4, channels=("ax", "ay", "az")), folder / "cache")
+    return table, windows, train(windows, Settings("svm", smoother="hmm"), "grouped", folder / "runs")
+
+
+def test_the_score_is_that_of_every_labelled_sample_against_the_table_of_predictions(smoothed):
+    table, _, run = smoothed
+    rows = pl.read_csv(run.folder / "predictions.csv").with_columns(start=pl.col("time") - 1e-6).sort("start")
+    samples = table.sort("time").join_asof(
+        rows.drop("time"), left_on="time", right_on="start", by="animal", tolerance=4, check_sortedness=False
+    )
+    assert samples["prediction"].has_nulls()
+    classes, predicted = run.int8_model.classes, samples["prediction"].fill_null("")
+    expected = metrics.f1_score(samples["label"], predicted, labels=classes, average="macro")
+    assert run.description.scores["macro_f1"] == pytest.approx(expected, abs=1e-4)
+    assert f"{expected:.3f}" in (run.folder / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_run_with_memory_opens_whole_with_the_confidence_of_its_folds(smoothed):
+    _, windows, run = smoothed
+    model = open_run(run.folder.parent, "svm").int8_model
+    assert model.hash == run.int8_model.hash
+    assert model.memory
+    assert model.decide(windows.whole.samples, windows.whole.starts).confidence.any()
+    assert 0 < run.description.scores["calibration_error"] < 0.5
+
+
+def test_the_folds_of_a_run_are_kept_for_the_next(smoothed, monkeypatch):
+    _, windows, run = smoothed
+    monkeypatch.delattr("aar_train.crossval.jobs.fit_model")
+    again = train(windows, Settings("svm", smoother="hmm"), "grouped", run.folder.parent, "again")
+    assert again.description.scores == run.description.scores
 
 
 def test_a_behaviour_that_a_fold_could_not_learn_is_noted(tmp_path):
@@ -88,8 +133,11 @@ def test_the_windows_are_never_read_whole(tmp_path, monkeypatch):
     for limit in ("batches._BATCH_VALUES", 2000), ("extractor.CALIBRATION_WINDOWS", 30), ("training.CHECK_WINDOWS", 30):
         monkeypatch.setattr(f"aar_train.{limit[0]}", limit[1])
     windows = easy_windows(each=24, channels=3)
+    mapped = replace(windows, samples=Mapped(windows.samples), timeline=windows.whole)
+    monkeypatch.setattr("aar.training_data._MEASURED_WINDOWS", 30)
+    monkeypatch.setattr("aar_train.fit._GAIN_WINDOWS", 30)
     for model in "e", "mlp":
-        run = train(replace(windows, samples=Mapped(windows.samples)), Settings(model, epochs=1), runs=tmp_path)
+        run = train(mapped, Settings(model, epochs=1), runs=tmp_path)
         assert len(run.check_windows) == 30
 
 
@@ -217,7 +265,7 @@ def test_the_command_reports_as_json_or_text(tmp_path):
     assert (result["cv"], result["synthetic"], result["windows"]) == ("kfold", True, result["test_windows"])
     assert 0.4 < result["macro_f1"] == result["macro_f1_int8"] <= 1
     text = CliRunner().invoke(app, [*common, "--name", "again", "--channels", "ax, ay, az"]).stdout
-    assert all(part in text for part in ("synthetic windows", "[/eating]", "held-out animals"))
+    assert all(part in text for part in ("synthetic windows", "[/eating]", "by labelled time, on held-out animals"))
     assert "int8" not in text
     run = open_run(tmp_path / "runs", "again")
     assert run.float_model.shape.channels == ("ax", "ay", "az")

@@ -1,5 +1,7 @@
 """Small labelled windows that any model can learn in a few epochs."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from aar.sensor import ACCELEROMETER, GYROSCOPE, WindowShape
@@ -26,4 +28,5 @@ def easy_windows(animals=3, each=16, classes=3, steps=20, channels=6, hop=None, 
 
 def only(windows, kept):
     """The windows where `kept` holds."""
-    return Windows(**vars(windows) | {k: getattr(windows, k)[kept] for k in ("samples", "labels", "animal", "start")})
+    columns = {name: getattr(windows, name)[kept] for name in ("samples", "labels", "animal", "start")}
+    return replace(windows, timeline=None, **columns)

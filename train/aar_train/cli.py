@@ -12,7 +12,7 @@ from aar_train.labeller.cli import label
 from aar_train.recipes import DEFAULT, RECIPES
 from aar_train.refit_cli import refit
 from aar_train.schemes import Scheme
-from aar_train.settings import Domain, FeatureSet, Input, Rotation, Settings
+from aar_train.settings import Domain, FeatureSet, Input, Rotation, Settings, Smoother
 from aar_train.study.cli import study
 
 app = Command("Train a model on labelled recordings, score it on animals that it never saw, and store it as a run.")
@@ -32,9 +32,10 @@ def main(
     context: typer.Context,
     model: Annotated[str, typer.Option(help="Which model; see --list.")] = DEFAULT,
     data: Annotated[Path | None, typer.Option(help="A table, a folder or a dataset.toml.")] = None,
-    cv: Annotated[Scheme, typer.Option(help="Test on some animals, each in turn, 5 folds or not at all.")] = "holdout",
+    cv: Annotated[Scheme, typer.Option(help="Test on some animals, 3 groups, each, 5 folds or none.")] = "holdout",
     int8: Annotated[bool, typer.Option("--int8", help="Also report the quantised model's score.")] = False,
     epochs: Annotated[int | None, typer.Option(help="Train a network for at most this many epochs.")] = None,
+    smoother: Annotated[Smoother, typer.Option(help="Smooth the labels of a model with no memory.")] = "none",
     seed: Annotated[int, typer.Option(help="Seeds the splits and the training.")] = Settings.seed,
     name: Annotated[str | None, typer.Option(help="Name of the run, if not the model's.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace a run of that name, and its export.")] = False,
@@ -72,7 +73,19 @@ def main(
     if data is None:
         raise AarError("give --data, as in: aar-train --data herd.csv")
     settings = Settings(
-        model.lower(), seed, epochs, input, domain, features, top, rotation, angles, highpass, tau, etf_share
+        model.lower(),
+        seed,
+        epochs,
+        input,
+        domain,
+        features,
+        top,
+        rotation,
+        angles,
+        highpass,
+        tau,
+        etf_share,
+        smoother=smoother,
     )
 
     from aar.dataset import load_windows

@@ -9,6 +9,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
 from aar.io.command import progress
+from aar_train.schemes import TESTED_ON
 
 if TYPE_CHECKING:
     from aar_train import task
@@ -28,23 +29,24 @@ def progress_bar() -> Iterator["task.Progress"]:
         yield advance
 
 
-_TESTED_ON = {
-    "holdout": "held-out animals",
-    "loso": "each animal held out in turn",
-    "kfold": "5 folds that share animals, which overstates the score on new ones",
-}
-
-
 def run_tables(result: dict[str, Any]) -> Iterator[RenderableType]:
-    yield from result["notes"]
+    from aar.scoring.display import score_tables  # these load NumPy, which --help can do without
+    from aar.scoring.scores import Scores
+    from aar_train.runs import PREDICTIONS, REPORT
+
     yield f"Model {result['model']}, {result['windows']:,} {'synthetic ' * result['synthetic']}windows."
-    if result["macro_f1"] is not None:
-        yield _table("Behaviour", {"F1": result["f1"]} | ({"AUC": result["auc"]} if "auc" in result else {}))
+    int8 = f" (int8: {result['macro_f1_int8']:.3f})" if result.get("macro_f1_int8") is not None else ""
+    if by_time := "by_animal" in result:
+        yield from score_tables(Scores.model_validate(result))
+        yield f"Macro F1 {result['macro_f1']:.3f}{int8} by labelled time, on {TESTED_ON[result['cv']]}."
+        yield f"Window by window, without transitions or memory: {result['per_window']['macro_f1']:.3f}."
+    elif result["macro_f1"] is not None:
+        yield _table("Behaviour", {"F1": result["f1"], "AUC": result["auc"]})
         yield _table("Animal", {"Macro F1": result["animals"]})
-        int8 = f" (int8: {result['macro_f1_int8']:.3f})" if "macro_f1_int8" in result else ""
-        tested = f"{result['test_windows']:,} windows of {_TESTED_ON[result['cv']]}"
+        tested = f"{result['test_windows']:,} windows of {TESTED_ON[result['cv']]}"
         yield f"Macro F1 {result['macro_f1']:.3f}{int8} on {tested}."
-    yield f"Stored in {result['run']}."
+    yield from result["notes"]
+    yield f"Stored in {result['run']}" + f", with {REPORT} and {PREDICTIONS}" * by_time + "."
 
 
 def _table(subject: str, columns: dict[str, dict[str, float | None]]) -> Table:

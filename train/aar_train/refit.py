@@ -16,7 +16,7 @@ from aar_train.model_labels import identity
 from aar_train.recipes import RECIPES, Recipe
 from aar_train.runs import Run, check_free, run_folder, save_run
 from aar_train.schemes import Scheme
-from aar_train.settings import Settings
+from aar_train.settings import Settings, Smoother
 from aar_train.task import Progress, silent
 from aar_train.training import as_run, cross_validate
 
@@ -43,8 +43,12 @@ def refit(
     force: bool = False,
     progress: Progress = silent,
     source: dict[str, Any] | None = None,
+    smoother: Smoother | None = None,
 ) -> Run:
-    """Score and store a new run beside `base`. `head` is by default the kind that `base` has."""
+    """Score and store a new run beside `base`. `head` is by default the kind that `base` has.
+
+    A memory belongs to the labels that it learned, so where `base` has any, the new run gets a new smoother.
+    """
     runs, before = base.folder.parent, base.description
     check_free(runs, name, force)
     if windows.shape != base.int8_model.shape:
@@ -54,21 +58,27 @@ def refit(
     seen = set(map(identity, windows.animals) if before.animals is None else before.animals)
     progress("computing vectors", 0.0)
     extractor = _frozen(base, windows)
-    settings = Settings(before.model, seed, own=Recipe("", lambda task: extractor, head, (), windows.multi_label))
-    fit, task, scores = cross_validate(windows, settings, cv, runs / ".cache", progress, seen=seen)
+    smoother = smoother or ("hmm" if base.int8_model.memory and not windows.multi_label else "none")
+    recipe = Recipe("", lambda task: extractor, head, (), windows.multi_label)
+    settings = Settings(before.model, seed, own=recipe, smoother=smoother)
+    validated = cross_validate(windows, settings, cv, runs / ".cache", progress, seen=seen)
+    scores = validated.scores
     if known := [animal for animal in scores.get("animals", ()) if identity(animal) in seen]:
         scores["notes"].append(f"The extractor may know {listed(known)}, so this overstates the score on new animals.")
     source = {**(source or {}), "extractor": before.int8_hash, "head": head}
-    run = as_run(fit, task, run_folder(runs, name), scores, source)
+    run = as_run(validated.fit, validated.task, run_folder(runs, name), scores, source)
+    animals = before.animals and sorted(seen.union(run.description.animals or ()))
+    data = before.training_data or run.description.training_data  # the extractor's, which decides what it can read
     inherited = {
         "held_out": run.held_out and not known,
         "synthetic": run.synthetic or base.synthetic,
-        "animals": before.animals and sorted(seen.union(run.description.animals or ())),
+        "animals": animals,
+        "training_data": data and data.model_copy(update={"animals": animals}),
     }
     run = replace(
         run, description=run.description.model_copy(update=inherited), calibration_windows=base.calibration_windows
     )
-    save_run(run, fit.files, force)
+    save_run(run, validated.files(name), force)
     return run
 
 

@@ -8,7 +8,7 @@ import typer
 from aar.io.command import RUNS, AsJson, RunName, Runs, report
 from aar_train.display import progress_bar, run_tables
 from aar_train.schemes import Scheme
-from aar_train.settings import Settings
+from aar_train.settings import Settings, Smoother
 
 
 def refit(
@@ -18,7 +18,8 @@ def refit(
         Literal["lightgbm", "forest", "catboost", "neighbours", "svm"] | None,
         typer.Option(help="The kind of head.", show_default="the run's"),
     ] = None,
-    cv: Annotated[Scheme, typer.Option(help="Test on some animals, each in turn, 5 folds or not at all.")] = "holdout",
+    cv: Annotated[Scheme, typer.Option(help="Test on some animals, 3 groups, each, 5 folds or none.")] = "holdout",
+    smoother: Annotated[Smoother | None, typer.Option(help="Smooth the labels.", show_default="as the run")] = None,
     overlap: Annotated[float, typer.Option(help="The share of a window that the next one repeats.")] = 0.0,
     seed: Annotated[int, typer.Option(help="Seeds the splits and the head.")] = Settings.seed,
     name: Annotated[str | None, typer.Option(help="Name of the new run.", show_default="NAME-refit")] = None,
@@ -38,7 +39,8 @@ def refit(
     windowing = api.windowing_for(base, overlap)
     windows = load_windows(data, windowing, runs / ".cache")
     with progress_bar() as advance:
-        run = api.refit(base, windows, name, head, cv, seed, force, advance, {"data": str(data), **vars(windowing)})
+        source = {"data": str(data), **vars(windowing)}
+        run = api.refit(base, windows, name, head, cv, seed, force, advance, source, smoother)
     described = run.description
     result = {"model": described.model, "run": str(run.folder), "synthetic": run.synthetic, **described.scores}
     report(result, as_json, *run_tables(result))

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -16,8 +16,10 @@ from aar.arrays import Array
 from aar.errors import StoreError
 from aar.graph.model import Model
 from aar.io.files import atomic_folder, locked_folder
+from aar.training_data import TrainingData
 
 FORMAT = 1
+PREDICTIONS, REPORT = "predictions.csv", "report.html"  # in a run that was scored on whole recordings
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.+-]{0,63}")
 
@@ -34,6 +36,7 @@ class RunDescription(BaseModel):
     settings: dict[str, Any]
     source: dict[str, Any] = {}  # where the windows came from
     animals: list[str] | None = None  # that it learned from, in lower case; None where nobody knows
+    training_data: TrainingData | None = None  # what it was like; None in runs that did not record it
     scores: dict[str, Any]
     parameters: int = 0
     validation_losses: list[float] = []
@@ -89,8 +92,8 @@ def check_free(runs: Path, name: str, force: bool) -> None:
             raise StoreError(f"{folder} exists and is not a run; move it, or choose another --name")
 
 
-def save_run(run: Run, files: Mapping[str, str | bytes], force: bool = False) -> None:
-    """Write `run` to its folder, all or nothing, with further `files`, such as its head's text."""
+def save_run(run: Run, files: Mapping[str, str | Callable[[Path], None]], force: bool = False) -> None:
+    """Write `run` to its folder, all or nothing, with further `files`: their text, or what writes them."""
     with locked_folder(run.folder):
         check_free(run.folder.parent, run.folder.name, force)
         with atomic_folder(run.folder) as folder:
@@ -100,7 +103,10 @@ def save_run(run: Run, files: Mapping[str, str | bytes], force: bool = False) ->
             kept["seal"] = _seal(kept, run.description)
             (folder / "windows.safetensors").write_bytes(safetensors.numpy.save(kept))
             for name, content in files.items():
-                (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+                if isinstance(content, str):
+                    (folder / name).write_bytes(content.encode())
+                else:
+                    content(folder / name)
             (folder / "run.json").write_text(run.description.model_dump_json(indent=2), encoding="utf-8")
 
 

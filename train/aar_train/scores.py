@@ -1,16 +1,21 @@
-"""A fit's predictions for its test windows, and the scores of all folds together."""
+"""A fit's predictions for what tests it, and the scores of all folds together."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from aar.arrays import Array
+from aar.dataset.recording import changes
+from aar.graph.decisions import Decisions
 from aar.graph.heads.base import memberships
-from aar.graph.model import Answers
+from aar.graph.model import Answers, Model
+from aar.scoring import scores as by_time
 from aar.scoring.f1 import f1, macro_f1
-from aar.windows import Windows
+from aar.scoring.predictions import Predictions, gathered
+from aar.scoring.tally import Tally
+from aar.windows import Timeline, Windows
 from aar_train.batches import apply, batches
 from aar_train.fit import Fit
 from aar_train.task import Task
@@ -18,23 +23,60 @@ from aar_train.task import Task
 
 @dataclass(frozen=True)
 class FoldPredictions:
-    """One fold's test windows."""
+    """Labels for one fold's test windows, each alone; and if it tests whole animals, for their whole recordings."""
 
     indices: Array
     float_labels: Array
     int8_labels: Array
     margins: Array | None = None  # [windows, classes]: larger where the float model is surer of the class
+    rows: Array | None = None  # of `Windows.whole`
+    float_decisions: Decisions | None = None
+    int8_decisions: Decisions | None = None
 
 
 def predict(fit: Fit, task: Task) -> FoldPredictions:
-    """Run both models on the fold's test windows."""
-    samples, test = task.windows.samples, task.fold.test
-    answers = [fit.float_model.run(batch) for batch in batches(samples, test)]
-    float_labels = int8_labels = np.concatenate([answer.labels for answer in answers])
-    if fit.int8_model.graph is not fit.float_model.graph:
-        int8_labels = apply(lambda batch: fit.int8_model.run(batch).labels, samples, test)
-    margins = np.concatenate([_margins(answer, task.windows.multi_label) for answer in answers])
-    return FoldPredictions(test, float_labels, int8_labels, margins)
+    """Run both models on what the fold tests."""
+    windows, test, one_graph = task.windows, task.fold.test, fit.int8_model.graph is fit.float_model.graph
+    answers = [fit.float_model.run(batch) for batch in batches(windows.samples, test)]
+    float_labels = np.concatenate([answer.labels for answer in answers])
+    int8_labels = float_labels if one_graph else apply(lambda x: fit.int8_model.run(x).labels, windows.samples, test)
+    margins = np.concatenate([_margins(answer, windows.multi_label) for answer in answers])
+    alone = FoldPredictions(test, float_labels, int8_labels, margins)
+    if np.isin(windows.animal[test], windows.animal[task.fold.train]).any():
+        return alone
+    rows = np.flatnonzero(np.isin(windows.whole.animal, windows.animal[test]))
+    decisions = decide(fit.float_model, windows.whole, rows)
+    int8_decisions = decisions if one_graph else decide(fit.int8_model, windows.whole, rows)
+    return replace(alone, rows=rows, float_decisions=decisions, int8_decisions=int8_decisions)
+
+
+def decide(model: Model, whole: Timeline, rows: Array, read: Callable[[slice], Array] | None = None) -> Decisions:
+    """Follow these rows as a collar would. A row that is left out is a gap. `read` gives other samples for them."""
+    stretches = np.split(rows, np.flatnonzero(changes(rows - np.arange(len(rows))) | changes(whole.animal[rows]))[1:])
+    slices = (slice(stretch[0], stretch[-1] + 1) for stretch in stretches)  # so that mapped samples are not copied
+    return gathered([model.decide(read(part) if read else whole.samples[part], whole.starts[part]) for part in slices])
+
+
+def held_out(windows: Windows, folds: Sequence[FoldPredictions], int8: bool = False) -> Predictions | None:
+    """The folds' decisions on whole recordings, beside the labels. None if the folds share animals."""
+    parts = [(fold.rows, fold.int8_decisions if int8 else fold.float_decisions) for fold in folds]
+    whole = [(rows, decisions) for rows, decisions in parts if rows is not None and decisions]
+    calibrated = any(decisions.confidence.any() for _, decisions in whole)
+    return Predictions.of(windows, whole, calibrated) if whole and len(whole) == len(folds) else None
+
+
+def score(windows: Windows, folds: Sequence[FoldPredictions], predictions: Predictions | None = None) -> dict[str, Any]:
+    """By labelled time, and of single windows as `per_window`. Folds that share animals have only the latter.
+
+    `predictions` takes the place of `held_out(windows, folds)`.
+    """
+    alone = window_scores(windows, folds)
+    scores = alone | {"per_window": {key: alone[key] for key in ("macro_f1", "macro_f1_int8", "f1", "animals")}}
+    if (predictions := predictions or held_out(windows, folds)) and (int8 := held_out(windows, folds, int8=True)):
+        measured = by_time.score(predictions)
+        animals = {name: own.macro_f1 for name, own in measured.by_animal.items()}
+        scores |= measured.model_dump(mode="json") | {"macro_f1_int8": Tally.of(int8).macro_f1, "animals": animals}
+    return scores
 
 
 def _margins(answers: Answers, multi_label: bool) -> Array:
@@ -46,8 +88,8 @@ def _margins(answers: Answers, multi_label: bool) -> Array:
     return np.asarray(scores - np.where(scores == best, second, best))
 
 
-def score(windows: Windows, folds: Sequence[FoldPredictions]) -> dict[str, Any]:
-    """Scores of the pooled predictions. A class that no test window has is left out of every mean."""
+def window_scores(windows: Windows, folds: Sequence[FoldPredictions]) -> dict[str, Any]:
+    """Of the test windows, pooled, as papers give them. A class that no test window has is left out of every mean."""
     indices, labels, int8_labels = (
         np.concatenate(parts)
         for parts in zip(*((p.indices, p.float_labels, p.int8_labels) for p in folds), strict=True)

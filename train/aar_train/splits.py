@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from aar_train.model_labels import identity, model_labelled
 from aar_train.schemes import Scheme
 
 KFOLDS = 5
+GROUPS = 3
 HOLDOUT_SHARE = 0.2
 VALIDATION_PARTS = 7  # one part of a fold's training windows is set aside
 
@@ -31,7 +31,7 @@ class Fold:
     test: Array
 
 
-def make_folds(windows: Windows, cv: Scheme | Literal["grouped"], seed: int, seen: Collection[str] = ()) -> list[Fold]:
+def make_folds(windows: Windows, cv: Scheme, seed: int, seen: Collection[str] = ()) -> list[Fold]:
     """The folds of a scheme. `none` has one, with no test windows.
 
     Model-labelled windows only ever train, and not while their animal is tested, as they may be copies of its windows.
@@ -76,16 +76,10 @@ def draw(indices: Array, count: int, seed: int) -> Array:
 def _index_of(windows: Windows, kept: Array) -> Windows:
     """What a split needs to know of the `kept` windows, which is not their samples."""
     known = {name: getattr(windows, name)[kept] for name in ("labels", "animal", "start")}
-    return replace(windows, samples=windows.samples[:0], **known)
+    return replace(windows, samples=windows.samples[:0], timeline=None, **known)
 
 
-def _new_test_sets(
-    windows: Windows, cv: Scheme | Literal["grouped"], seen: Collection[str], rng: np.random.Generator
-) -> dict[str, Array]:
-    if cv == "grouped":
-        animals = rng.permutation(np.unique(windows.animal))
-        groups = [np.sort(animals[k::KFOLDS]) for k in range(min(KFOLDS, len(animals)))]
-        return {", ".join(windows.animals[i] for i in g): np.flatnonzero(np.isin(windows.animal, g)) for g in groups}
+def _new_test_sets(windows: Windows, cv: Scheme, seen: Collection[str], rng: np.random.Generator) -> dict[str, Array]:
     new = np.flatnonzero(np.array([identity(name) not in seen for name in windows.animals])[windows.animal])
     if cv in ("none", "kfold") or len(new) in (0, len(windows)):
         return _test_sets(windows, cv, rng)
@@ -107,7 +101,10 @@ def _test_sets(windows: Windows, cv: Scheme, rng: np.random.Generator) -> dict[s
             f"--cv {cv} tests on animals that training never saw, and the data has one. "
             "Add animals, or use --cv kfold (a score for this animal only) or --cv none"
         )
-    groups = animals[:, None] if cv == "loso" else [_held_out_animals(windows, animals, rng)]
+    count = GROUPS if cv == "grouped" else len(animals)
+    groups = [animals[first::count] for first in range(min(count, len(animals)))]
+    if cv == "holdout":
+        groups = [_held_out_animals(windows, animals, rng)]
     return {
         ", ".join(windows.animals[i] for i in group): everything[np.isin(windows.animal, group)] for group in groups
     }

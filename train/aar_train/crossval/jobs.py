@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cache, partial
 from pathlib import Path
 from typing import ClassVar, TypeAlias
@@ -42,7 +42,7 @@ class Method:
 
     def result(self, task: Task, extractor: Callable[[], Extractor]) -> Result:
         """`extractor` trains on its first call, and gives the same to the job's other fits."""
-        return vars(predict(fit_model(task, extractor()), task))
+        return asdict(predict(fit_model(task, extractor()), task))
 
 
 @dataclass(frozen=True)

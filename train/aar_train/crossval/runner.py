@@ -7,11 +7,12 @@ from itertools import chain
 
 import numpy as np
 
+from aar.graph.decisions import Decisions
 from aar.windows import Windows
 from aar_train.batches import batches
 from aar_train.crossval.jobs import Job, Method, stamp_of
 from aar_train.crossval.pools import Pool
-from aar_train.crossval.store import Store, code_key, key_of
+from aar_train.crossval.store import Result, Store, code_key, key_of
 from aar_train.scores import FoldPredictions
 from aar_train.settings import Settings
 from aar_train.splits import Fold
@@ -24,13 +25,18 @@ class Split:
     def __init__(self, windows: Windows, folds: Mapping[str, list[Fold]]) -> None:
         self.windows, self.folds, self.stamp = windows, folds, stamp_of(windows)
 
+    def __repr__(self) -> str:
+        """So that a `Method` may hold further windows."""
+        return f"Split({self.key})"
+
     @cached_property
     def key(self) -> str:
         """Of all that a fit can read of the windows."""
-        windows = self.windows
-        samples = batches(windows.samples, np.arange(len(windows)))
-        facts = windows.shape, windows.classes, windows.multi_label
-        return key_of(facts, chain([windows.labels, windows.animal, windows.start], samples))
+        windows, timeline = self.windows, vars(self.windows.timeline) if self.windows.timeline else {}
+        tables = [windows.labels, windows.animal, windows.start, windows.samples]
+        tables += [value for value in timeline.values() if isinstance(value, np.ndarray)]
+        facts = windows.shape, windows.classes, windows.multi_label, windows.recorded_hz
+        return key_of(facts, chain.from_iterable(batches(table, np.arange(len(table))) for table in tables))
 
 
 @dataclass(frozen=True)
@@ -51,7 +57,12 @@ class Trial:
 
     def predictions(self, store: Store) -> list[FoldPredictions]:
         """Of each finished fold."""
-        return [FoldPredictions(**result) for key in self.fits if (result := store.read(key))]
+        return [_predictions(result) for key in self.fits if (result := store.read(key))]
+
+
+def _predictions(result: Result) -> FoldPredictions:
+    decisions: Result = {name: Decisions(**part) for name, part in result.items() if isinstance(part, dict)}
+    return FoldPredictions(**result | decisions)
 
 
 @dataclass(frozen=True)
@@ -87,12 +98,12 @@ def fit_all(trials: Sequence[Trial], store: Store, pool: Pool, progress: Progres
 
 
 def due_jobs(trials: Sequence[Trial], store: Store) -> list[Job]:
-    """Fits that differ only in their head make one job."""
+    """Fits that differ only in their head or smoother make one job."""
     jobs: dict[str, Job] = {}
     seen: set[str] = set()
     for trial in trials:
         split, method = trial.split, trial.method
-        extractor = trial.settings.used | {"model": trial.settings.recipe.extractor}
+        extractor = trial.settings.used | {"model": trial.settings.recipe.extractor, "smoother": None}
         for key, fold in trial.fits.items():
             if key not in seen and not store.read(key):
                 job = Job(split.key, split.stamp, fold, method, code_key(method.packages))

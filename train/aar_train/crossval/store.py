@@ -1,14 +1,14 @@
 """Finished fits, each under a key of all that it depends on."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 from importlib.metadata import distributions
 from importlib.resources import files
 from itertools import chain
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import safetensors.numpy
@@ -16,7 +16,7 @@ import safetensors.numpy
 from aar.arrays import Array
 from aar.io.files import atomic_file
 
-Result: TypeAlias = dict[str, Array]
+Result: TypeAlias = dict[str, Any]  # of arrays, and of results in turn
 
 _SOURCES = (".py", ".c", ".h", ".j2", ".json")
 _LIBRARIES = ("numpy", "scipy", "torch", "scikit-learn", "lightgbm", "catboost", "tsfel", "tsfresh")
@@ -31,13 +31,26 @@ class Store:
     def read(self, key: str) -> Result | None:
         """None if the fit is still to do, or its file is damaged."""
         try:
-            return safetensors.numpy.load((self.folder / f"{key}.safetensors").read_bytes())
+            arrays = safetensors.numpy.load((self.folder / f"{key}.safetensors").read_bytes())
         except (FileNotFoundError, safetensors.SafetensorError):
             return None
+        result: Result = {}
+        for path, array in arrays.items():
+            *parents, name = path.split("/")
+            reduce(lambda part, parent: part.setdefault(parent, {}), parents, result)[name] = array
+        return result
 
     def keep(self, key: str, result: Result) -> None:
         with atomic_file(self.folder / f"{key}.safetensors") as scratch:
-            scratch.write_bytes(safetensors.numpy.save({k: np.asarray(v, order="C") for k, v in result.items()}))
+            scratch.write_bytes(safetensors.numpy.save(dict(_flattened(result))))
+
+
+def _flattened(result: Result, parents: str = "") -> Iterator[tuple[str, Array]]:
+    for name, value in result.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{parents}{name}/")
+        elif value is not None:
+            yield parents + name, np.asarray(value, order="C")
 
 
 def key_of(facts: object, arrays: Iterable[Array] = ()) -> str:

@@ -9,7 +9,7 @@ from scipy.stats import binomtest
 
 from aar.dataset.audit import listed
 from aar.dataset.description import Description
-from aar.dataset.reading.cells import clean_name
+from aar.dataset.names import clean_name
 from aar.dataset.reading.tables import LINE, open_table
 from aar.errors import DataError, StoreError
 from aar.io.sheets import write_sheet

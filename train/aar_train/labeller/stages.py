@@ -55,7 +55,7 @@ def teach(windows: Windows, rest: str, screen: Settings, progress: Progress = si
     focal = windows.labels != rest_index
     if len(examples := np.flatnonzero(focal & observed)) < NEIGHBOURS:
         raise DataError(f"the labeller needs at least {NEIGHBOURS} labelled windows that are not {rest}")
-    binary = replace(windows, classes=("rest", "focal"), labels=focal.astype(np.int32))
+    binary = replace(windows, classes=("rest", "focal"), labels=focal.astype(np.int32), timeline=None)
     (fold,) = make_folds(binary, "none", screen.seed)
     fit = fit_model(Task(binary, replace(fold, train=fold.train[observed[fold.train]]), screen, progress))
     features = feature_graph(windows.shape, sets.paper_1(windows.shape))

@@ -93,13 +93,14 @@ def _for_a_person(summary: "Summary") -> Iterator[RenderableType]:
     yield from summary.notes
     scheme = "each animal" if summary.cv == "loso" else "each group of animals"
     yield f"Macro F1{' on synthetic data' * summary.synthetic}, with {scheme} held out in turn:"
-    table = Table("Variant", "New animals", "Inflated", "Each animal", "int8", "AUC", "Min/day", box=None)
+    table = Table("Variant", "New animals", "By time", "Inflated", "Each animal", "int8", "AUC", "Min/day", box=None)
     for v in summary.variants:
         each = _figure(v.animal_mean) + ("" if v.animal_sd is None else f" ± {v.animal_sd:.3f}")
         minutes = sum(v.minutes_error.values()) / len(v.minutes_error)
-        scores = map(_figure, (v.macro_f1, v.macro_f1_inflated))
+        scores = map(_figure, (v.macro_f1, v.macro_f1_by_time, v.macro_f1_inflated))
         table.add_row(v.name, *scores, each, _figure(v.macro_f1_int8), _figure(v.auc), f"{minutes:.0f}")
     yield table
+    yield "By time scores whole recordings, as aar-train does. The others score single windows, as papers do."
     yield "Inflated is under window-level folds, which share animals. Min/day is the mean error in a behaviour's time."
     if summary.comparison:
         yield from _pairs(summary.comparison)

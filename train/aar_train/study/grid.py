@@ -160,6 +160,8 @@ def _variants(grid: _Grid) -> Iterator[Variant]:
 def _takes(model: str, key: str) -> bool:
     if key in _KEYS[Ablation]:
         return model == "iba-net"
+    if key == "smoother":
+        return not RECIPES[model].remembers
     return key in ("model", "epochs", *_KEYS[Windowing], *RECIPES[model].options)
 
 

@@ -1,4 +1,4 @@
-"""A trial's scores as tidy rows."""
+"""A trial's scores as tidy rows. They count single windows, as papers do, but for two of whole recordings."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -7,10 +7,9 @@ import numpy as np
 
 from aar.arrays import Array
 from aar.graph.heads.base import memberships
+from aar.scoring.tally import MINUTES_A_DAY, Tally
 from aar.windows import Windows
-from aar_train.scores import FoldPredictions, score
-
-MINUTES_A_DAY = 24 * 60
+from aar_train.scores import FoldPredictions, held_out, window_scores
 
 
 class Score(NamedTuple):
@@ -30,7 +29,7 @@ class Confusion(NamedTuple):
 
 def scores(windows: Windows, folds: Sequence[FoldPredictions]) -> Iterator[Score]:
     """A behaviour that no test window has gets no score, but for the minutes that are wrongly given to it."""
-    pooled = score(windows, folds)
+    pooled = window_scores(windows, folds)
     truth, predicted, animal = _outcomes(windows, folds)
     for metric in "test_windows", "macro_f1", "macro_f1_int8", "balanced_accuracy":
         yield Score(None, None, metric, pooled[metric])
@@ -45,6 +44,12 @@ def scores(windows: Windows, folds: Sequence[FoldPredictions]) -> Iterator[Score
         yield Score(None, name, "f1", pooled["f1"][name])
         yield Score(None, name, "auc", pooled["auc"][name])
     yield from _minutes(windows, truth, predicted, animal)
+    if whole := held_out(windows, folds):
+        tally = Tally.of(whole)
+        yield Score(None, None, "macro_f1_by_time", tally.macro_f1)
+        yield Score(None, None, "bouts_over_true_bouts", float(tally.measures["bouts_over_true_bouts"]))
+        for index, own in zip(np.flatnonzero(tally.tested), tally.measures_of_each["macro_f1"], strict=True):
+            yield Score(windows.animals[index], None, "macro_f1_by_time", own)
 
 
 def confusion(windows: Windows, folds: Sequence[FoldPredictions]) -> Iterator[Confusion]:

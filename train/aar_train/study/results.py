@@ -30,6 +30,8 @@ class Standing(BaseModel):
     macro_f1: float
     macro_f1_inflated: float | None  # under kfold
     macro_f1_int8: float
+    macro_f1_by_time: float
+    bouts_over_true_bouts: float
     seed_sd: float | None
     animal_mean: float
     animal_sd: float | None
@@ -112,7 +114,15 @@ def _standing(study: Study, rows: pl.DataFrame, cv: Scheme) -> Standing:
         return table.drop_nulls(by).group_by(by, maintain_order=True).agg(pl.col("value").mean())
 
     animals = means(_by_animal(rows, cv), "animal")["value"]
-    plain = ("test_windows", "macro_f1", "macro_f1_int8", "balanced_accuracy", "auc")
+    plain = (
+        "test_windows",
+        "macro_f1",
+        "macro_f1_int8",
+        "macro_f1_by_time",
+        "bouts_over_true_bouts",
+        "balanced_accuracy",
+        "auc",
+    )
     return Standing.model_validate(
         {metric: of_seeds(metric).mean() for metric in plain}
         | {
