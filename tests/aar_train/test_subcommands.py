@@ -95,7 +95,7 @@ def test_model_labels_train_a_model_and_never_test_it(herd, tmp_path):
     rules = ["--screen", "svm", "--shortest-bout", "12", "--sample", "4"]
     labelled = json.loads(invoke("label", "--labelled", data, "--out", out, *rules, *common))
     (out / "model-labelled.csv").rename(data / "more.csv")
-    trained = json.loads(invoke("--model", "svm", "--data", data, "--cv", "loso", *common))
+    trained = json.loads(invoke("--model", "svm", "--data", data, "--cv", "loso", "--jobs", 1, *common))
     assert list(trained["animals"]) == ["synthetic-goat-1", "synthetic-goat-2"]
     assert trained["windows"] - trained["test_windows"] == sum(labelled["kept"].values()) > 20
     assert "model-labelled" in trained["notes"][-1]
