@@ -10,8 +10,8 @@ from aar_export.c.source import CSource
 
 FOLDER = Path(__file__).parent / "kernels"
 SIZES = Path(__file__).with_name("code_bytes.json")
-# The arena holds tensors of every type. AAR_FLAGS_SET tells aar_math.h that it need not ask for these itself.
-FLAGS = ["-ffp-contract=off", "-fno-strict-aliasing", "-fno-math-errno", "-DAAR_FLAGS_SET"]
+# The arena holds tensors of every type. aar_compiler.h asks for the same, where a compiler lets it.
+FLAGS = ["-ffp-contract=off", "-fno-strict-aliasing", "-fno-math-errno"]
 # Allowances, above what GCC makes for a Cortex-M4 at -O2: the stack, the code of one call, and that of aar_run itself.
 STACK_BYTES = {"tuned": 480, "cmsis-nn": 768}
 _CALL_BYTES, _ENTRY_BYTES = 48, 144

@@ -68,7 +68,7 @@ void aar_attention_f32(const float *queries, const float *keys, const float *val
         for (int32_t row = 0; row < rows; row++) {
             float sum = 0.0f;
             for (int32_t i = 0; i < channels; i++) {
-                sum += queries[i] * keys[row * channels + i];
+                sum += aar_times(queries[i], keys[row * channels + i]);
             }
             weights[row] = sum;
         }
@@ -76,7 +76,7 @@ void aar_attention_f32(const float *queries, const float *keys, const float *val
         for (int32_t i = 0; i < channels; i++) {
             float sum = 0.0f;
             for (int32_t row = 0; row < rows; row++) {
-                sum += weights[row] * values[row * channels + i];
+                sum += aar_times(weights[row], values[row * channels + i]);
             }
             *out++ = sum;
         }

@@ -33,7 +33,7 @@ static void add_four(const int8_t *x, int32_t rows, int32_t channels, const int1
     }
     AAR_UNROLL(4)
     for (int i = 0; i < 4; i++) {
-        out[i] = out[i] * fade + (float)sum[i];
+        out[i] = aar_times(out[i], fade) + (float)sum[i];
     }
 }
 
@@ -53,7 +53,7 @@ AAR_INLINE void add_block(const aar_attention_pool_params *pool, const int8_t *i
         mass += weights[row] = (int16_t)aar_round(fade * 32767.0f);
     }
     state->best = best;
-    state->mass = state->mass * fade + (float)mass;
+    state->mass = aar_times(state->mass, fade) + (float)mass;
     for (; bytes == 1 && channel + 4 <= channels; channel += 4) {
         add_four(in + channel, rows, channels, weights, fade, out + channel);
     }
@@ -62,7 +62,7 @@ AAR_INLINE void add_block(const aar_attention_pool_params *pool, const int8_t *i
         for (int32_t row = 0; row < rows; row++) {
             sum += aar_integer_at(in, row * channels + channel, bytes) * weights[row];
         }
-        out[channel] = out[channel] * fade + (bytes == 1 ? (float)(int32_t)sum : (float)sum);
+        out[channel] = aar_times(out[channel], fade) + (bytes == 1 ? (float)(int32_t)sum : (float)sum);
     }
 }
 

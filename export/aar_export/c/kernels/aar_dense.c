@@ -60,7 +60,7 @@ void aar_dense_f32(const aar_dense_f32_params *dense, const float *in, float *ou
             float sum = *weight++;
             AAR_UNROLL(4)
             for (const float *x = in; x != in + dense->inputs; x++) {
-                sum += *x * *weight++;
+                sum += aar_times(*x, *weight++);
             }
             *out++ = sum < dense->low ? dense->low : sum > dense->high ? dense->high : sum;
         }

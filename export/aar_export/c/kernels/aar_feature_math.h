@@ -27,16 +27,15 @@ AAR_INLINE float aar_centre(int32_t value, int32_t floor, float fraction) {
 /* 0 gives -127, so that 0 log 0 is 0. */
 AAR_INLINE float aar_log2(float x) {
     const int32_t exponent = (aar_load(&x) - 0x3F3504F3) >> 23; /* the bits of sqrt(1/2) */
-    const int32_t bits = aar_load(&x) - exponent * (1 << 23);
-    float mantissa;
-    memcpy(&mantissa, &bits, sizeof mantissa);
+    const float mantissa = aar_float_of_bits((uint32_t)(aar_load(&x) - exponent * (1 << 23)));
     const float t = (mantissa - 1) / (mantissa + 1), square = t * t;
-    return (float)exponent + (((0.41219857f * square + 0.57707804f) * square + 0.9617967f) * square + 2.88539f) * t;
+    const float series = aar_times(aar_times(0.41219857f, square) + 0.57707804f, square) + 0.9617967f;
+    return (float)exponent + aar_times(aar_times(series, square) + 2.88539f, t);
 }
 
 /* One term of an entropy in bits. */
 AAR_INLINE float aar_surprise(float share) {
-    return -(share * aar_log2(share));
+    return -aar_times(share, aar_log2(share));
 }
 
 #endif

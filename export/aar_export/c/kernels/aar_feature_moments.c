@@ -9,10 +9,10 @@ void aar_prepare_moments(aar_series *s) {
     const float fraction = s->fraction;
     float second = 0, third = 0, fourth = 0;
     for (int32_t t = 0; t < steps; t++) {
-        const float x = centred[t] = aar_centre(values[t], floor, fraction), square = x * x;
+        const float x = centred[t] = aar_centre(values[t], floor, fraction), square = aar_times(x, x);
         second += square;
-        third += square * x;
-        fourth += square * square;
+        third += aar_times(square, x);
+        fourth += aar_times(square, square);
     }
     s->moments.second = aar_over(second, s->steps);
     s->moments.third = aar_over(third, s->steps);
@@ -62,7 +62,7 @@ float aar_feature_autocorrelation(const aar_series *s) {
     float sum = 0;
     AAR_UNROLL(4)
     for (int32_t t = 0; t < s->steps - lag; t++) {
-        sum += centred[t] * centred[t + lag];
+        sum += aar_times(centred[t], centred[t + lag]);
     }
     return aar_ratio(aar_over(sum, s->steps - lag), s->moments.second);
 }

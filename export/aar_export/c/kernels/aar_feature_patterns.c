@@ -1,8 +1,5 @@
 #include "aar_feature_patterns.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "aar_feature_math.h"
 #include "aar_sort.h"
 

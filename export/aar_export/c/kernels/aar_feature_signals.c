@@ -57,8 +57,8 @@ AAR_INLINE float length(int32_t x, int32_t y, int32_t z) {
 static float angle(float y, float x) {
     const float rise = fabsf(y), run = fabsf(x);
     const float t = rise > run ? run / rise : aar_ratio(rise, run), square = t * t;
-    float turn = (((119.37633f * square - 487.77615f) * square + 1032.1319f) * square - 1892.4767f) * square;
-    turn = (turn + 5728.81f) * t;
+    float turn = aar_times(aar_times(119.37633f, square) - 487.77615f, square) + 1032.1319f;
+    turn = aar_times(aar_times(aar_times(turn, square) - 1892.4767f, square) + 5728.81f, t);
     turn = rise > run ? 9000 - turn : turn;
     turn = x < 0 ? 18000 - turn : turn;
     return y < 0 ? -turn : turn;
@@ -80,7 +80,7 @@ static inline float roll(int32_t x, int32_t y, int32_t z, const float *weights) 
 }
 
 static inline float rotated(int32_t x, int32_t y, int32_t z, const float *weights) {
-    return weights[0] * (float)x + weights[1] * (float)y + weights[2] * (float)z;
+    return aar_times(weights[0], (float)x) + aar_times(weights[1], (float)y) + aar_times(weights[2], (float)z);
 }
 
 void aar_signal_norm(aar_series *s) {
@@ -101,15 +101,16 @@ void aar_signal_rotated(aar_series *s) {
 
 static void set_rotation(aar_series *s, const int32_t posture[3]) {
     float x = (float)posture[0], y = (float)posture[1], z = (float)posture[2];
-    const float level = x * x + y * y, size = aar_sqrt(level + z * z), across = aar_sqrt(level);
+    const float level = aar_times(x, x) + aar_times(y, y);
+    const float size = aar_sqrt(level + aar_times(z, z)), across = aar_sqrt(level);
     const float cosine = aar_ratio(x, across), sine = across == 0 ? 1 : y / across;
     x = aar_ratio(x, size);
     y = aar_ratio(y, size);
     z = size == 0 ? 1 : z / size;
     float(*const r)[3] = s->rotation;
     r[0][1] = r[1][0] = -(cosine * sine * (1 - z));
-    r[0][0] = 1 - cosine * cosine * (1 - z);
-    r[1][1] = 1 - sine * sine * (1 - z);
+    r[0][0] = 1 - aar_times(cosine * cosine, (1 - z));
+    r[1][1] = 1 - aar_times(sine * sine, (1 - z));
     r[0][2] = -x;
     r[1][2] = -y;
     r[2][0] = x;
@@ -151,7 +152,7 @@ void aar_high_pass(aar_series *s) {
         float baseline = aar_over((float)channel_sum(s, column), s->steps);
         for (int32_t i = column; i < s->steps * channels; i += channels) {
             const float excess = (float)s->window[i] - baseline;
-            baseline += smoothing * excess;
+            baseline += aar_times(smoothing, excess);
             filtered[i] = to_counts(excess);
         }
     }

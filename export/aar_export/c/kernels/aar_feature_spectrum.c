@@ -27,8 +27,8 @@ void aar_prepare_spectrum(aar_series *s) {
     float magnitude = 0, power = 0, weighted = 0;
     for (int32_t k = 1; k <= fft->bins; k++) {
         magnitude += m[k];
-        power += m[k] * m[k];
-        weighted += (float)k * m[k];
+        power += aar_times(m[k], m[k]);
+        weighted += aar_times((float)k, m[k]);
     }
     s->spectrum.bins = fft->bins;
     s->spectrum.magnitude = magnitude;
@@ -49,7 +49,7 @@ static float power_between(const aar_series *s, int32_t low, int32_t high) {
     const float *const m = s->work;
     float power = 0;
     for (int32_t k = low + 1; k <= high; k++) {
-        power += m[k] * m[k];
+        power += aar_times(m[k], m[k]);
     }
     return power;
 }
@@ -105,10 +105,10 @@ AAR_INLINE moments about_centroid(const aar_series *s) {
     const float *const m = s->work, whole = s->spectrum.magnitude;
     float second = 0, third = 0, fourth = 0;
     for (int32_t k = 1; k <= s->spectrum.bins; k++) {
-        const float distance = (float)k - s->spectrum.centroid, term = m[k] * distance * distance;
+        const float distance = (float)k - s->spectrum.centroid, term = aar_times(m[k] * distance, distance);
         second += term;
-        third += term * distance;
-        fourth += term * distance * distance;
+        third += aar_times(term, distance);
+        fourth += aar_times(term * distance, distance);
     }
     return (moments){aar_ratio(second, whole), aar_ratio(third, whole), aar_ratio(fourth, whole)};
 }
@@ -150,7 +150,7 @@ float aar_feature_spectral_variation(const aar_series *s) {
     const float lengths = aar_sqrt(power_between(s, 0, s->spectrum.bins - 1)) * aar_sqrt(s->spectrum.power);
     float sum = 0;
     for (int32_t k = 1; k < s->spectrum.bins; k++) {
-        sum += m[k] * m[k + 1];
+        sum += aar_times(m[k], m[k + 1]);
     }
     return lengths == 0 ? 0 : 1 - sum / lengths;
 }

@@ -1,7 +1,5 @@
 #include "aar_feature_temporal.h"
 
-#include <stdlib.h>
-
 #include "aar_feature_math.h"
 
 float aar_feature_mean(const aar_series *s) {

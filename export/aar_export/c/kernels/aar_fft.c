@@ -31,15 +31,15 @@ AAR_INLINE point minus(point a, point b) {
 }
 
 AAR_INLINE point scaled(float factor, point a) {
-    return (point){factor * a.re, factor * a.im};
+    return (point){aar_times(factor, a.re), aar_times(factor, a.im)};
 }
 
 AAR_INLINE point times(point a, point w) {
-    return (point){a.re * w.re - a.im * w.im, a.re * w.im + a.im * w.re};
+    return (point){aar_times(a.re, w.re) - aar_times(a.im, w.im), aar_times(a.re, w.im) + aar_times(a.im, w.re)};
 }
 
 AAR_INLINE float half_length(point a) {
-    return 0.5f * aar_sqrt(a.re * a.re + a.im * a.im);
+    return 0.5f * aar_sqrt(aar_times(a.re, a.re) + aar_times(a.im, a.im));
 }
 
 AAR_INLINE void store_mirrored(float *first, float *second, point centre, point offset) {

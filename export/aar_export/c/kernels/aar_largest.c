@@ -1,6 +1,6 @@
 #include "aar_largest.h"
 
-#include <math.h>
+#include "aar_compiler.h"
 
 #define DEFINE_LARGEST(name, element, beats)                                                                           \
     int32_t name(const aar_largest_params *params, const element *vector, int32_t *scores, void *scratch) {            \
@@ -14,7 +14,7 @@
     }
 
 #define INTEGER_BEATS(a, b) ((a) > (b))
-#define FLOAT_BEATS(a, b) (!((a) <= (b)) && !isnan(b))
+#define FLOAT_BEATS(a, b) (!((a) <= (b)) && (b) == (b))
 
 DEFINE_LARGEST(aar_largest_float32, float, FLOAT_BEATS)
 DEFINE_LARGEST(aar_largest_int16, int16_t, INTEGER_BEATS)

@@ -1,7 +1,6 @@
 #include "aar_m2cgen.h"
 
-#include <string.h>
-
+#include "aar_compiler.h"
 #include "aar_label.h"
 
 int32_t aar_m2cgen(const aar_m2cgen_params *params, const void *vector, int32_t *scores, void *scratch) {

@@ -2,62 +2,7 @@
 #ifndef AAR_MATH_H
 #define AAR_MATH_H
 
-/* A fused multiply-add rounds once where the reference rounds twice, and the arena holds values of every type. */
-#if defined(__clang__)
-#pragma STDC FP_CONTRACT OFF
-#elif defined(__GNUC__) && !defined(AAR_FLAGS_SET)
-#pragma GCC optimize("fp-contract=off", "no-strict-aliasing")
-#endif
-#ifdef __FAST_MATH__
-#error "-ffast-math changes the model's answers: compile these files without it"
-#endif
-
-#include <math.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <string.h>
-
-#if defined(__GNUC__) && defined(__ARM_FEATURE_DSP) && defined(__thumb2__)
-#define AAR_DSP 1
-#else
-#define AAR_DSP 0
-#endif
-
-#ifdef __GNUC__
-#define AAR_INLINE static inline __attribute__((always_inline))
-#define AAR_UNUSED __attribute__((unused))
-#define AAR_RARELY(condition) __builtin_expect(!!(condition), 0)
-#define AAR_FALL_THROUGH __attribute__((fallthrough))
-#define AAR_UNREACHABLE() __builtin_unreachable()
-typedef int32_t __attribute__((may_alias)) aar_word;
-#else
-#define AAR_INLINE static inline
-#define AAR_RARELY(condition) (condition)
-#define AAR_FALL_THROUGH
-#define AAR_UNREACHABLE() (void)0
-typedef int32_t aar_word;
-#endif
-
-#if AAR_DSP
-#define AAR_PRAGMA(text) _Pragma(#text)
-#define AAR_UNROLL(count) AAR_PRAGMA(GCC unroll count)
-/* Hides where a value came from. Else GCC makes a pointer for each row of an unrolled loop, and runs out of registers.
- */
-#define AAR_OPAQUE(value) __asm__("" : "+r"(value))
-#else
-#define AAR_UNROLL(count)
-#define AAR_OPAQUE(value) (void)0
-#endif
-
-/*
- * A function written in assembly. GCC must not look inside, or it concludes that the function changes no register.
- * ADR counts from a multiple of 4, which the assembler takes the function's start to be.
- */
-#ifdef __clang__
-#define AAR_NAKED __attribute__((naked, noinline, aligned(4)))
-#else
-#define AAR_NAKED __attribute__((naked, noipa, aligned(4)))
-#endif
+#include "aar_compiler.h"
 
 #define AAR_LOG2_E 1.442695f
 
@@ -74,6 +19,12 @@ AAR_INLINE int32_t aar_load(const void *address) {
     int32_t word;
     memcpy(&word, address, sizeof word);
     return word;
+}
+
+AAR_INLINE float aar_float_of_bits(uint32_t bits) {
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
 }
 
 /* An element of an int8 or int16 array. */
@@ -155,11 +106,22 @@ AAR_INLINE int32_t aar_high_halves(int32_t a, int32_t b) {
     return result;
 }
 
-/* sum + a * b / 2^32, rounded half up. */
+/* a * b / 2^32, rounded half up. A Cortex-M0+ multiplies only into 32 bits, so it takes four products of halves. */
+AAR_INLINE int32_t aar_high(int32_t a, int32_t b) {
+#if defined(__thumb__) && !defined(__thumb2__)
+    const int32_t a_low = a & 0xFFFF, b_low = b & 0xFFFF;
+    const int32_t first = (a >> 16) * b_low + (int32_t)((uint32_t)a_low * (uint32_t)b_low >> 16) + 0x8000;
+    return (a >> 16) * (b >> 16) + (first >> 16) + ((a_low * (b >> 16) + (first & 0xFFFF)) >> 16);
+#else
+    int32_t result;
+    AAR_EITHER(result, "smmulr %0, %1, %2", (int32_t)(((int64_t)a * b + 0x80000000) >> 32), "r"(a), "r"(b));
+    return result;
+#endif
+}
+
 AAR_INLINE int32_t aar_high_add(int32_t a, int32_t b, int32_t sum) {
     int32_t result;
-    AAR_EITHER(result, "smmlar %0, %1, %2, %3", sum + (int32_t)(((int64_t)a * b + 0x80000000) >> 32), "r"(a), "r"(b),
-               "r"(sum));
+    AAR_EITHER(result, "smmlar %0, %1, %2, %3", sum + aar_high(a, b), "r"(a), "r"(b), "r"(sum));
     return result;
 }
 
@@ -170,7 +132,10 @@ AAR_INLINE int32_t aar_round(float x) {
     __asm__("vcvtr.s32.f32 %0, %1" : "=t"(bits) : "t"(x));
     return aar_load(&bits);
 #else
-    return (int32_t)lrintf(x > 1e9f ? 1e9f : x < -1e9f ? -1e9f : x);
+    const int32_t bits = aar_load(&x), digits = (bits & 0x7FFFFF) | 0x800000;
+    const int32_t after_point = aar_max(1, aar_min(150 - (bits >> 23 & 0xFF), 25));
+    const int32_t size = (digits + (1 << (after_point - 1)) - 1 + (digits >> after_point & 1)) >> after_point;
+    return bits < 0 ? -size : size;
 #endif
 }
 
@@ -186,15 +151,15 @@ AAR_INLINE float aar_sqrt(float x) {
 
 /* 2^x, with x held to [-100, 100]. */
 AAR_INLINE float aar_exp2(float x) {
-    if (AAR_RARELY(fabsf(x) > 100.0f)) {
+    if (AAR_RARELY((aar_load(&x) & INT32_MAX) > 0x42C80000)) { /* the bits of 100.0f */
         x = copysignf(100.0f, x);
     }
-    int32_t whole = aar_round(x);
-    float f = x - (float)whole;
-    float power = ((((0.0013333558f * f + 0.009618129f) * f + 0.05550411f) * f + 0.2402265f) * f + 0.6931472f) * f + 1;
-    uint32_t bits = (uint32_t)aar_load(&power) + ((uint32_t)whole << 23);
-    memcpy(&power, &bits, sizeof power);
-    return power;
+    const int32_t whole = aar_round(x);
+    const float f = x - (float)whole;
+    float power = aar_times(0.0013333558f, f) + 0.009618129f;
+    power = aar_times(aar_times(power, f) + 0.05550411f, f) + 0.2402265f;
+    power = aar_times(aar_times(power, f) + 0.6931472f, f) + 1;
+    return aar_float_of_bits((uint32_t)aar_load(&power) + ((uint32_t)whole << 23));
 }
 
 #endif

@@ -34,7 +34,7 @@ void aar_relu(const float *in, float *out, int32_t rows, int32_t channels, float
 }
 
 void aar_gelu(const float *in, float *out, int32_t rows, int32_t channels) {
-    EACH(x * sigmoid(x * (1.5957692f + 0.071354814f * (x * x))));
+    EACH(x * sigmoid(x * (1.5957692f + aar_times(0.071354814f, x * x))));
 }
 
 void aar_sigmoid(const float *in, float *out, int32_t rows, int32_t channels) {
@@ -42,7 +42,7 @@ void aar_sigmoid(const float *in, float *out, int32_t rows, int32_t channels) {
 }
 
 void aar_tanh(const float *in, float *out, int32_t rows, int32_t channels) {
-    EACH(2.0f * sigmoid(x + x) - 1.0f);
+    EACH(aar_times(2.0f, sigmoid(x + x)) - 1.0f);
 }
 
 void aar_softmax(const float *in, float *out, int32_t rows, int32_t channels) {
@@ -70,15 +70,15 @@ void aar_layer_norm(const float *in, float *out, int32_t rows, int32_t channels,
         for (int32_t i = 0; i < channels; i++) {
             total += in[i];
         }
-        const float mean = total * share;
+        const float mean = aar_times(total, share);
         AAR_UNROLL(4)
         for (int32_t i = 0; i < channels; i++) {
-            squares += (in[i] - mean) * (in[i] - mean);
+            squares += aar_times(in[i] - mean, in[i] - mean);
         }
-        const float inverse = 1.0f / aar_sqrt(squares * share + epsilon);
+        const float inverse = 1.0f / aar_sqrt(aar_times(squares, share) + epsilon);
         AAR_UNROLL(4)
         for (int32_t i = 0; i < channels; i++) {
-            out[i] = (in[i] - mean) * inverse * gain_bias[2 * i] + gain_bias[2 * i + 1];
+            out[i] = aar_times((in[i] - mean) * inverse, gain_bias[2 * i]) + gain_bias[2 * i + 1];
         }
     }
 }
@@ -87,7 +87,7 @@ void aar_unit_norm(const float *in, float *out, int32_t rows, int32_t channels, 
     for (; rows; rows--, in += channels) {
         float squares = 0.0f;
         for (int32_t i = 0; i < channels; i++) {
-            squares += in[i] * in[i];
+            squares += aar_times(in[i], in[i]);
         }
         const float length = aar_sqrt(squares), inverse = 1.0f / (length > epsilon ? length : epsilon);
         for (int32_t i = 0; i < channels; i++) {

@@ -16,7 +16,7 @@ static void block_distances(const float *points, const float *vector, int32_t le
         }
         AAR_UNROLL(8)
         for (int32_t i = 0; i < BLOCK; i++) {
-            sums[i] += gaps[i] * gaps[i];
+            sums[i] += aar_times(gaps[i], gaps[i]);
         }
     }
     AAR_UNROLL(8)
@@ -34,7 +34,7 @@ static void weigh_points(const aar_svm_params *params, const float *vector, floa
             const float exponent = distances[i] * params->factor;
             const float kernel = aar_exp2(exponent > -100.0f ? exponent : -100.0f); /* NaN is far from everything */
             for (int32_t d = 0; d < params->decisions; d++) {
-                decisions[d] += kernel * *weights++;
+                decisions[d] += aar_times(kernel, *weights++);
             }
         }
     }
