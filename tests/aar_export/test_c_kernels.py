@@ -12,10 +12,11 @@ from aar.graph.ops.attention import SCORE_BITS
 from aar_export.c.kernel_files import code_bytes
 from aar_export.c.library import Options, generate, write_library
 from aar_export.c.source import CSource
-from tests.support.c_library import assert_same_bytes, run_on_m4, run_on_pc
+from tests.support.c_library import assert_same_bytes, run_on_board, run_on_pc
 from tests.support.graphs import as_model, extreme_windows, random_windows
 
-RUNS = pytest.mark.parametrize("run", [run_on_pc, run_on_m4])
+RUNS = pytest.mark.parametrize("run", [run_on_pc, run_on_board])
+M0, M4, M55 = "cortex-m0plus", "cortex-m4", "cortex-m55"
 
 
 class IntegerLayers:
@@ -99,14 +100,46 @@ def _side_by_side(net, outputs):
     return as_model(Graph(build.apply(ops.Concat(), *outputs))), windows
 
 
-@RUNS
-@pytest.mark.parametrize(("seed", "kernels"), [*((seed, "tuned") for seed in range(6)), (6, "cmsis-nn")])
-def test_random_layers_give_the_reference_bytes(seed, kernels, run, tmp_path):
+def _random_layers(seed):
     net = IntegerLayers(seed, steps=6 if seed == 0 else None, channels=6 if seed == 0 else None)
     model, windows = _side_by_side(net, [*(net.chain() for _ in range(20)), net.attention(), net.attention()])
     expected = model.run(windows)
     assert len(np.unique(expected.vectors)) > 200, "the layers should not all saturate"
-    assert_same_bytes(run(model, windows, tmp_path, kernels), expected)
+    return model, windows, expected
+
+
+@RUNS
+@pytest.mark.parametrize(("seed", "core"), [*enumerate([M4, M4, M4, M4, M0, M55]), (0, M0), (0, M55)])
+def test_random_layers_give_the_reference_bytes(seed, core, run, tmp_path):
+    model, windows, expected = _random_layers(seed)
+    assert_same_bytes(run(model, windows, tmp_path, core=core), expected)
+
+
+@pytest.mark.parametrize(("run", "core"), [(run_on_pc, M4), (run_on_board, M4)])
+def test_random_layers_give_the_reference_bytes_with_cmsis_nn(run, core, tmp_path):
+    model, windows, expected = _random_layers(6)
+    assert_same_bytes(run(model, windows, tmp_path, "cmsis-nn", core), expected)
+
+
+@pytest.mark.parametrize(("core", "tuned_for"), [(M0, M4), (M55, M4), (M4, M55)])
+def test_an_export_is_right_on_a_core_that_it_was_not_tuned_for(core, tuned_for, tmp_path):
+    model, windows, expected = _random_layers(0)
+    assert_same_bytes(run_on_board(model, windows, tmp_path, core=core, tuned_for=tuned_for), expected)
+
+
+@RUNS
+@pytest.mark.parametrize("core", [M0, M4, M55])
+def test_dense_layers_take_any_size_type_scale_and_weight(core, run, tmp_path):
+    net, outputs = IntegerLayers(8, steps=2, channels=6), []
+    for index, (inputs, filters) in enumerate([(1, 1), (3, 13), (6, 4), (17, 6), (40, 9), (147, 23)] * 4):
+        x = net.conv(net.source("int16", 6), ("int8", "int16")[index // 12], inputs, taps=1, stride=1)
+        weights = net.random.choice([-128, 127, *net.random.integers(-128, 128, 9)], (filters, 1, inputs))
+        y = net.conv(x, ("int8", "int16")[index // 6 % 2], weights=weights)
+        shifts = np.exp2(net.random.integers(*net.pick((0, 1), (-3, 4), (-30, 12)), filters), dtype=np.float32)
+        outputs.append(_flat(replace(y, op=replace(y.op, weight_scale=y.op.weight_scale * shifts))))
+    model, windows = _side_by_side(net, outputs)
+    assert {layer.kernel for layer in generate(model, Options())[0].layers if layer.macs} == {"aar_dense"}
+    assert_same_bytes(run(model, windows, tmp_path, core=core), model.run(windows))
 
 
 @RUNS
@@ -123,20 +156,22 @@ def test_each_way_of_summing_takes_any_taps_channels_and_pooling(run, tmp_path):
     assert_same_bytes(run(model, windows, tmp_path), model.run(windows))
 
 
-@RUNS
-def test_no_lane_overflows_when_saturated_inputs_match_the_signs_of_the_weights(run, tmp_path):
+@pytest.mark.parametrize(("run", "core"), [(run_on_pc, M4), (run_on_board, M4), (run_on_board, M0)])
+def test_no_lane_overflows_when_saturated_inputs_match_the_signs_of_the_weights(run, core, tmp_path):
     net = IntegerLayers(0, steps=40, channels=1)
     wide = net.conv(net.source("int8", zero_point=0), "int8", weights=np.full((48, 1, 1), 127))
     wide = replace(wide, op=replace(wide.op, low=-128, high=127, weight_scale=np.full(48, 0.001, np.float32)))
-    signs = np.array([1, -1])[:, None, None]
-    outputs = [_flat(net.conv(wide, "int16", weights=127 * signs * np.ones((2, taps, 48)))) for taps in (3, 6, 15)]
+    rails = {3: (127, -127), 4: (127, -128), 6: (127, -127), 15: (127, -127)}
+    outputs = [
+        _flat(net.conv(wide, "int16", weights=np.outer(w, [1] * n * 48).reshape(2, n, 48))) for n, w in rails.items()
+    ]
     for i, output in enumerate(outputs):
         conv = output.inputs[0].inputs[0]
         op = replace(conv.op, low=-32768, weight_scale=np.full(2, 2.0**-10, np.float32))
         outputs[i] = _flat(replace(conv, op=op))
     model, windows = _side_by_side(net, outputs)
     assert set(np.unique(Graph(wide).run(windows[4:6]))) == {-128, 127}
-    assert_same_bytes(run(model, windows, tmp_path), model.run(windows))
+    assert_same_bytes(run(model, windows, tmp_path, core=core), model.run(windows))
 
 
 def test_one_tap_with_padding_at_the_end_is_kept_from_cmsis_nn(tmp_path):

@@ -1,4 +1,4 @@
-"""Runs a model's C library, on the PC under sanitisers or on the emulated Cortex-M4."""
+"""Runs a model's C library, on the PC under sanitisers or on an emulated board."""
 
 import functools
 import subprocess
@@ -8,7 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from aar.graph.model import Answers
-from aar_export.c.library import write_library
+from aar.hardware.boards import board_with
+from aar.hardware.targets import DEFAULT_CORE, TARGETS
+from aar_export.c.library import Options, generate, save
 from aar_export.export import write_export
 from aar_host.bench import answers
 
@@ -85,13 +87,26 @@ def run_library(model, library, folder, windows):
     return Answers(replies["vector"], replies["scores"], replies["labels"][:, 0])
 
 
-def run_on_pc(model, windows, tmp_path, kernels="tuned"):
+def _write(model, folder, kernels, core):
+    library, files = generate(model, Options(kernels, target=TARGETS[core]))
+    save(files, folder)
+    return library
+
+
+def run_on_pc(model, windows, tmp_path, kernels="tuned", core=DEFAULT_CORE):
+    """The kernels that were chosen for `core`, in their plain C forms."""
     folder = Path(tempfile.mkdtemp(dir=tmp_path))
-    return run_library(model, write_library(model, folder, kernels), folder, windows)
+    return run_library(model, _write(model, folder, kernels, core), folder, windows)
+
+
+def run_on_board(model, windows, tmp_path, kernels="tuned", core=DEFAULT_CORE, tuned_for=None):
+    export = write_export(model, tmp_path / "run" / "export", windows, kernels)
+    export.manifest.library = _write(model, export.c_folder, kernels, tuned_for or core)
+    return answers(export, board_with(core).name, windows)
 
 
 def run_on_m4(model, windows, tmp_path, kernels="tuned"):
-    return answers(write_export(model, tmp_path / "run" / "export", windows, kernels), "mps2-an386", windows)
+    return run_on_board(model, windows, tmp_path, kernels)
 
 
 def assert_same_bytes(actual, expected):

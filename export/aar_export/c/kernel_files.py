@@ -6,13 +6,18 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from aar.errors import ToolError
+from aar.hardware.targets import TARGETS, Target
 from aar_export.c.source import CSource
 
 FOLDER = Path(__file__).parent / "kernels"
 SIZES = Path(__file__).with_name("code_bytes.json")
 # The arena holds tensors of every type. aar_compiler.h asks for the same, where a compiler lets it.
 FLAGS = ["-ffp-contract=off", "-fno-strict-aliasing", "-fno-math-errno"]
-# Allowances, above what GCC makes for a Cortex-M4 at -O2: the stack, the code of one call, and that of aar_run itself.
+# The columns of SIZES. Any other core is taken to be like the first with its instruction set, and an FPU if it has one.
+MEASURED_CORES = ("cortex-m4", "cortex-m4-nofpu", "cortex-m0plus", "cortex-m55")
+# For each of those, the compiler's routines: for integers and memory, and for floats.
+_RUNTIME_BYTES = ((600, 200), (600, 2200), (1200, 4600), (600, 200))
+# Allowances, above what GCC makes at -O2: the stack, the code of one call, and that of aar_run itself.
 STACK_BYTES = {"tuned": 480, "cmsis-nn": 768}
 _CALL_BYTES, _ENTRY_BYTES = 48, 144
 
@@ -33,7 +38,15 @@ def kernel_files(stems: Iterable[str]) -> dict[str, bytes]:
 
 def code_bytes(source: CSource) -> int:
     """The flash for the functions that `source` names. Code that several kernels share is counted with each."""
-    sizes: dict[str, int] = json.loads(SIZES.read_bytes())
+    sizes = json.loads(SIZES.read_bytes())
     if unknown := source.functions - sizes.keys():
         raise ToolError(f"the size of {min(unknown)} is not recorded; run scripts/measure_kernels.py")
-    return _ENTRY_BYTES + _CALL_BYTES * source.calls + sum(sizes[name] for name in source.functions)
+    column = [_kind(TARGETS[core]) for core in MEASURED_CORES].index(_kind(source.target))
+    kernels = [sizes[name] for name in source.functions]
+    integers, floats = _RUNTIME_BYTES[column]
+    runtime = integers + floats * any(kernel["floats"] for kernel in kernels)
+    return _ENTRY_BYTES + _CALL_BYTES * source.calls + runtime + sum(int(kernel["bytes"][column]) for kernel in kernels)
+
+
+def _kind(target: Target) -> tuple[str, bool]:
+    return target.instruction_set, target.instruction_set == "dsp" and target.fpu is not None

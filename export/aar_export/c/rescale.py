@@ -1,6 +1,7 @@
 """The constants that turn a convolution's sums into its output, and the quickest kernel that is exact for them."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from aar.arrays import Array
 from aar.errors import ModelError
 from aar.graph import ops
 from aar.graph.core import Node, Tensor
-from aar_export.c.source import CSource, Field
+from aar_export.c.source import CSource, Field, suffix
 
 
 def rescale_fields(
@@ -23,6 +24,14 @@ def rescale_fields(
         "low": int(clamp[0]),
         "high": int(clamp[1]),
     }
+
+
+class Finish(NamedTuple):
+    """The kernel that turns a layer's sums into its output, and its constants for each filter."""
+
+    stem: str
+    function: str
+    table: Array
 
 
 @dataclass(frozen=True)
@@ -43,10 +52,19 @@ class IntegerConv:
         return self.is_quick and self.node.tensor.zero_point == -128 and self.conv.clamp(self.node) == (-128, 127)
 
     @property
-    def rescale_kernel(self) -> str:
-        if self.is_relu:
-            return "aar_rescale_relu" + (f"_pool{self.pool}" if self.pool > 1 else "")
-        return f"aar_rescale_s{self.node.tensor.dtype[3:]}" if self.is_quick else "aar_rescale_any"
+    def relu_kernel(self) -> str:
+        return "relu" + (f"_pool{self.pool}" if self.pool > 1 else "")
+
+    def block_finish(self, excess: int = 0) -> Finish:
+        kind = self.relu_kernel if self.is_relu else suffix(self.node.tensor) if self.is_quick else "any"
+        return Finish("aar_rescale", f"aar_rescale_{kind}", self.table(self.is_quick, excess))
+
+    def row_finish(self) -> Finish:
+        left = self.conv.multipliers(self.node)[1]
+        quick = bool(left.min() >= -23 and self._largest_sum() << max(int(left.max()), 0) < 2**30)
+        return Finish(
+            "aar_rescale", f"aar_rescale_row_{suffix(self.node.tensor) if quick else 'any'}", self.table(quick)
+        )
 
     def table(self, quick: bool, excess: int = 0) -> Array:
         """Each filter's aar_filter, for sums of the stored inputs that come out `excess` too high."""
@@ -55,11 +73,16 @@ class IntegerConv:
         result = self.node.tensor
         multiplier, left = self.conv.multipliers(self.node)
         bias, shift = self._bias() - excess, -left.astype(np.int64)
-        rounding = (1 << shift - 1) + (result.zero_point << shift) if quick else 0 * shift
+        right = np.maximum(shift, 0)
+        rounding = (1 << right >> 1) + (result.zero_point << right) if quick else 0 * shift
         return np.stack([2 * bias if quick else bias, multiplier, rounding, shift], axis=1).astype(np.int32)
 
-    def fields(self, table: Array | None, source: CSource) -> dict[str, Field]:
-        return rescale_fields(self.node.tensor, table, self.conv.clamp(self.node), source)
+    def fields(self, finish: Finish | None, source: CSource) -> dict[str, Field]:
+        """`finish` and `rescale`, for a kernel's constants; with no `finish` the kernel rescales by itself."""
+        if finish:
+            source.use(finish.stem)
+        rescale = rescale_fields(self.node.tensor, finish.table if finish else None, self.conv.clamp(self.node), source)
+        return {"finish": source.function(finish.function) if finish else None, "rescale": rescale}
 
     def _bias(self) -> Array:
         bias: Array = self.conv.bias - self.node.source.zero_point * self.conv.weights.sum(axis=(1, 2), dtype=np.int64)

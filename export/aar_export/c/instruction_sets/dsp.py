@@ -7,7 +7,8 @@ import numpy as np
 
 from aar.arrays import Array
 from aar.graph.core import Tensor
-from aar_export.c.instruction_sets.method import BLOCK, Kernel, Method, padded
+from aar_export.c.instruction_sets.generic import depthwise
+from aar_export.c.instruction_sets.method import BLOCK, DenseMethod, Kernel, Method, interleaved, padded, run_fields
 from aar_export.c.rescale import IntegerConv
 
 _LANE = 21  # bits
@@ -59,15 +60,15 @@ def _largest_group(magnitudes: Array) -> int:
 
 def _paired(layer: IntegerConv) -> Method:
     conv, x = layer.conv, layer.node.source
-    parts = 1 if conv.dilation == 1 else conv.taps
+    fields = run_fields(layer)
+    parts = fields["parts"]
     weights = padded(conv.weights.reshape(len(conv.weights), parts, -1), 2, 4)
     length = weights.shape[2]
-    fields = {"stride_bytes": conv.stride * x.row_bytes, "part_bytes": conv.dilation * x.row_bytes}
     return Method(
         "aar_conv_paired",
         f"aar_conv_paired_s{x.dtype[3:]}",
         in_pair_order(weights, x),
-        fields | {"parts": parts, "part_length": length // 4},
+        fields | {"part_length": length // 4},
         receptive_field=(parts - 1) * conv.dilation + -(-length // x.channels),
         staged_bytes=2 * BLOCK * parts * length,
         cycles=len(weights) * (32 * (quads := parts * length // 4) + 30) + 35 * quads,
@@ -106,6 +107,12 @@ def _single(layer: IntegerConv) -> Method:
     return Method("aar_conv_single", function, weights, {}, 8, stages_first=False, rescales=True)
 
 
+def dense(layer: IntegerConv) -> DenseMethod:
+    weights = padded(layer.conv.weights[:, 0], 1, 4)
+    words = interleaved(weights, 6, 2).reshape(-1, 2, 2).swapaxes(1, 2) ^ np.array([-128, 0], np.int8)
+    return DenseMethod("aar_dense_paired", "aar_dense_paired", words, layer.row_finish(), 2 * weights.shape[1], 6)
+
+
 def in_pair_order(weights: Array, x: Tensor) -> Array:
     """SXTB16 hands out bytes 0 and 2, then 1 and 3. It does so to int8 input too, but int16 input comes in order."""
     return weights.reshape(-1, 4)[:, [0, 2, 1, 3]] if x.dtype == "int16" else weights
@@ -123,6 +130,7 @@ def _is_single(layer: IntegerConv) -> bool:
 
 
 KERNELS = (
+    Kernel(lambda layer: layer.conv.groups > 1, depthwise),
     Kernel(_is_single, _single),
     Kernel(lambda layer: layer.conv.groups == 1, _paired),
     Kernel(partial(_slides, "int16"), _sliding),

@@ -1,4 +1,4 @@
-"""What a convolution kernel states about itself, for one layer."""
+"""What a kernel for convolutions or dense layers states about itself, for one layer."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aar.arrays import Array
-from aar_export.c.rescale import IntegerConv
+from aar_export.c.rescale import Finish, IntegerConv
 
 BLOCK = 6  # AAR_BLOCK: the time steps that a kernel sums at once
 
@@ -29,6 +29,20 @@ class Method:
     carries: bool = False  # a word for each filter, from one block to the next
     excess: int = 0  # by which its sums come out too high
     rescales: bool = False  # by itself, with the constants among its weights
+    finish: Finish | None = None  # for sums in an order of its own
+    filter_multiple: int = 1  # it makes sums for the filters rounded up to this
+
+
+@dataclass(frozen=True)
+class DenseMethod:
+    """A way of summing one row of a dense layer."""
+
+    stem: str
+    function: str
+    weights: Array
+    finish: Finish
+    staged_bytes: int
+    filter_multiple: int
 
 
 class Kernel(NamedTuple):
@@ -36,6 +50,20 @@ class Kernel(NamedTuple):
 
     accepts: Callable[[IntegerConv], bool]
     lay_out: Callable[[IntegerConv], Method]
+
+
+def run_fields(layer: IntegerConv) -> dict[str, int]:
+    """What a step reads, as runs of neighbouring values: one run, or with dilation one for each tap."""
+    conv, x = layer.conv, layer.node.source
+    parts = conv.taps if conv.dilation > 1 or conv.groups > 1 else 1
+    fields = {"stride_bytes": conv.stride * x.row_bytes, "part_bytes": conv.dilation * x.row_bytes}
+    return fields | {"parts": parts, "part_length": conv.weights[0].size // parts}
+
+
+def interleaved(weights: Array, filters: int, values: int) -> Array:
+    """[filters, values], padded and cut into tiles of that many: [tile of filters][tile of values][filter][value]."""
+    weights = padded(padded(weights, 0, filters), 1, values)
+    return weights.reshape(len(weights) // filters, filters, -1, values).swapaxes(1, 2)
 
 
 def padded(values: Array, axis: int, multiple: int) -> Array:

@@ -70,6 +70,7 @@ typedef int32_t aar_word;
 #endif
 #if AAR_DSP && defined(__ARM_FEATURE_MVE)
 #define AAR_HELIUM 1
+#define AAR_VECTOR_REGISTERS "q0", "q1", "q2", "q3", "q4", "q5", "q6", "q7"
 #else
 #define AAR_HELIUM 0
 #endif

@@ -1,6 +1,12 @@
 #include "aar_copy.h"
 
 void aar_copy(void *to, const void *from, int32_t bytes) {
+#if AAR_HELIUM
+    __asm__ volatile("wlstp.8 lr, %2, 2f\n 1: vldrb.u8 q0, [%1], #16\n vstrb.8 q0, [%0], #16\n letp lr, 1b\n 2:"
+                     : "+r"(to), "+r"(from)
+                     : "r"(bytes)
+                     : "q0", "lr", "memory");
+#else
     char *out = to;
     const char *in = from, *const end = in + bytes;
     for (const char *const words = in + (bytes & ~3); in != words; in += 4, out += 4) {
@@ -10,6 +16,7 @@ void aar_copy(void *to, const void *from, int32_t bytes) {
     while (in != end) {
         *out++ = *in++;
     }
+#endif
 }
 
 void aar_fill(void *to, int32_t word, int32_t count) {

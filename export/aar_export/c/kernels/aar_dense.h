@@ -4,13 +4,21 @@
 
 #include "aar_rescale.h"
 
-typedef struct {
-    aar_rescale rescale;
-    const void *weights; /* [filters / 6][inputs / 4][6][4] bytes; for int16, the middle two of the 4 are swapped */
-    int32_t inputs, input_bytes;
-} aar_dense_params;
+typedef struct aar_dense_params aar_dense_params;
 
-/* Int8 or int16, to int8 or int16. Scratch: an int16 for each input and a word for each filter, rounded up likewise. */
+/* Writes each filter's sum for one row, and may stage the row first. */
+typedef void aar_dense_row(const aar_dense_params *dense, const void *in, void *staged, int32_t *sums);
+
+struct aar_dense_params {
+    aar_dense_row *sum;
+    aar_rescale_block *finish; /* of one row */
+    aar_rescale rescale;
+    const void *weights; /* as `sum` wants them */
+    int32_t inputs, input_bytes;
+    int32_t sums_offset; /* in scratch, after the staged row */
+};
+
+/* Int8 or int16, to int8 or int16. */
 void aar_dense(const aar_dense_params *dense, const void *in, void *out, int32_t rows, void *scratch);
 
 typedef struct {

@@ -32,6 +32,14 @@ AAR_INLINE int32_t aar_integer_at(const void *array, int32_t index, int bytes) {
     return bytes == 1 ? ((const int8_t *)array)[index] : ((const int16_t *)array)[index];
 }
 
+AAR_INLINE void aar_store_integer(void *array, int32_t index, int32_t value, int32_t bytes) {
+    if (bytes == 1) {
+        ((int8_t *)array)[index] = (int8_t)value;
+    } else {
+        ((int16_t *)array)[index] = (int16_t)value;
+    }
+}
+
 /* A pair is two int16 values in one word. */
 AAR_INLINE int32_t aar_pair(int32_t low, int32_t high) {
     return (int32_t)(((uint32_t)low & 0xFFFFu) | (uint32_t)high << 16);

@@ -1,6 +1,15 @@
 #include "aar_rescale.h"
 
 /* A negative value becomes the zero point however it rounds, so both roundings fit in one multiply. */
+AAR_INLINE int32_t rectified(const aar_filter *f, int32_t sum) {
+#if AAR_THUMB && !defined(__thumb2__)
+    return sum <= 0 ? -128 : aar_min(aar_high_add(sum, f->multiplier, f->rounding) >> f->shift, 127);
+#else
+    const int32_t y = aar_high_add(sum, f->multiplier, f->rounding) >> f->shift;
+    return AAR_SATURATE(y, 8);
+#endif
+}
+
 AAR_INLINE void relu(const aar_rescale *rescale, const int32_t *sums, int8_t *out, int pool) {
     const int32_t stride = rescale->filters;
     const aar_filter *filter = rescale->filter;
@@ -14,8 +23,7 @@ AAR_INLINE void relu(const aar_rescale *rescale, const int32_t *sums, int8_t *ou
             for (int i = 1; i < pool; i++) {
                 sum = aar_max(sum, *sums++);
             }
-            int32_t y = aar_high_add(f.bias + 2 * sum, f.multiplier, f.rounding) >> f.shift;
-            out[row * stride] = (int8_t)AAR_SATURATE(y, 8);
+            out[row * stride] = (int8_t)rectified(&f, f.bias + 2 * sum);
         }
     } while (++out != end);
 }
@@ -30,14 +38,6 @@ void aar_rescale_relu_pool2(const aar_rescale *rescale, const int32_t *sums, voi
 
 void aar_rescale_relu_pool3(const aar_rescale *rescale, const int32_t *sums, void *out) {
     relu(rescale, sums, out, 3);
-}
-
-AAR_INLINE void store(void *out, int32_t index, int32_t value, int32_t element_bytes) {
-    if (element_bytes == 1) {
-        ((int8_t *)out)[index] = (int8_t)value;
-    } else {
-        ((int16_t *)out)[index] = (int16_t)value;
-    }
 }
 
 /* A tie rounds away from zero, so a negative value takes 1 less before the shift. The sum's sign is the value's, but
@@ -59,7 +59,7 @@ AAR_INLINE void clamped(const aar_rescale *rescale, const int32_t *sums, char *o
             }
             AAR_OPAQUE(y);
             AAR_OPAQUE(place);
-            store(place, 0, y, element_bytes);
+            aar_store_integer(place, 0, y, element_bytes);
             place += stride * element_bytes;
         }
     } while ((out += element_bytes) != end);
@@ -73,15 +73,45 @@ void aar_rescale_s16(const aar_rescale *rescale, const int32_t *sums, void *out)
     clamped(rescale, sums, out, 2);
 }
 
-void aar_rescale_row(const aar_rescale *rescale, const int32_t *sums, int32_t stride, void *out) {
+AAR_INLINE void row(const aar_rescale *rescale, const int32_t *sums, char *out, int32_t element_bytes) {
+    const int32_t low = rescale->low;
+    const uint32_t range = (uint32_t)(rescale->high - low);
+    const aar_filter *filter = rescale->filter;
+    char *const end = out + rescale->filters * element_bytes;
+    do {
+        const aar_filter f = *filter++;
+        const int32_t sum = f.bias + 2 * *sums++;
+        int32_t y = f.shift > 0 ? aar_high_add(sum, f.multiplier, f.rounding + (sum >> 31)) >> f.shift
+                                : aar_high_add(sum * (1 << -f.shift), f.multiplier, f.rounding);
+        if (AAR_RARELY((uint32_t)(y - low) > range)) {
+            y = y < low ? low : low + (int32_t)range;
+        }
+        AAR_OPAQUE(y);
+        aar_store_integer(out, 0, y, element_bytes);
+    } while ((out += element_bytes) != end);
+}
+
+void aar_rescale_row_s8(const aar_rescale *rescale, const int32_t *sums, void *out) {
+    row(rescale, sums, out, 1);
+}
+
+void aar_rescale_row_s16(const aar_rescale *rescale, const int32_t *sums, void *out) {
+    row(rescale, sums, out, 2);
+}
+
+AAR_NOT_INLINE void any(const aar_rescale *rescale, const int32_t *sums, void *out, int32_t steps) {
     const aar_rescale r = *rescale;
     for (int32_t f = 0; f < r.filters; f++) {
-        store(out, f, aar_rescaled(&r, &r.filter[f], sums[f * stride]), r.element_bytes);
+        for (int32_t step = 0; step < steps; step++) {
+            aar_store_integer(out, step * r.filters + f, aar_rescaled(&r, &r.filter[f], *sums++), r.element_bytes);
+        }
     }
 }
 
 void aar_rescale_any(const aar_rescale *rescale, const int32_t *sums, void *out) {
-    for (int row = 0; row < AAR_BLOCK; row++) {
-        aar_rescale_row(rescale, sums + row, AAR_BLOCK, (char *)out + row * rescale->filters * rescale->element_bytes);
-    }
+    any(rescale, sums, out, AAR_BLOCK);
+}
+
+void aar_rescale_row_any(const aar_rescale *rescale, const int32_t *sums, void *out) {
+    any(rescale, sums, out, 1);
 }

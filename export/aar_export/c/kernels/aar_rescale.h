@@ -8,9 +8,9 @@
 #define AAR_BLOCK 6
 
 typedef struct {
-    int32_t bias;       /* includes the input's zero point; doubled for all but aar_rescale_any */
+    int32_t bias;       /* includes the input's zero point; doubled for all but the _any kernels */
     int32_t multiplier; /* Q31 */
-    int32_t rounding;   /* half a step plus the output's zero point, before the shift; not for aar_rescale_any */
+    int32_t rounding;   /* half a step plus the output's zero point, before the shift; not for the _any kernels */
     int32_t shift;      /* to the right */
 } aar_filter;
 
@@ -36,6 +36,9 @@ aar_rescale_block aar_rescale_s16;
 /* Any shift, any sum and either type. */
 aar_rescale_block aar_rescale_any;
 
+/* For one row of sums. The first two also take a shift of 0 or less, if the sums fit 31 bits when shifted by it. */
+aar_rescale_block aar_rescale_row_s8, aar_rescale_row_s16, aar_rescale_row_any;
+
 /* value * multiplier / 2^(31 + shift), for any shift. */
 AAR_INLINE int64_t aar_scale(const aar_filter *filter, int32_t value) {
     const int64_t product = (int64_t)value * filter->multiplier;
@@ -51,8 +54,5 @@ AAR_INLINE int32_t aar_rescaled(const aar_rescale *rescale, const aar_filter *fi
     const int64_t y = aar_scale(filter, sum + filter->bias) + rescale->zero_point;
     return y < rescale->low ? rescale->low : y > rescale->high ? rescale->high : (int32_t)y;
 }
-
-/* One row, from sums that lie `stride` apart. */
-void aar_rescale_row(const aar_rescale *rescale, const int32_t *sums, int32_t stride, void *out);
 
 #endif

@@ -5,8 +5,8 @@ import numpy as np
 from aar.errors import ModelError
 from aar.graph import ops
 from aar.graph.core import Node
-from aar_export.c.instruction_sets import cheapest, dsp
-from aar_export.c.instruction_sets.method import BLOCK, padded
+from aar_export.c.instruction_sets import cheapest, dense_method
+from aar_export.c.instruction_sets.method import BLOCK
 from aar_export.c.rescale import IntegerConv
 from aar_export.c.source import CSource
 from aar_export.c.steps import BY_ROW, END, FIRST, OUT, ROWS, SCRATCH, STATE, Access, In, Rules, Step, call
@@ -42,16 +42,16 @@ def _convolution(layer: IntegerConv, result: Node, source: CSource) -> Step:
     method = cheapest(layer, source.target)
     block_reads = (method.steps - 1) * conv.stride + method.receptive_field
     # The staged input is spent before a partial block is written over it.
-    sums_offset = _aligned(max(method.staged_bytes, method.steps * node.tensor.row_bytes))
-    sums_bytes, padded_bytes = 4 * method.sum_words * node.tensor.channels, _aligned(block_reads * x.row_bytes)
+    sums_offset = _rounded_up(max(method.staged_bytes, method.steps * node.tensor.row_bytes))
+    sums_bytes = 4 * method.sum_words * _rounded_up(node.tensor.channels, method.filter_multiple)
+    padded_bytes = _rounded_up(block_reads * x.row_bytes)
     padded_offset = sums_offset + (0 if method.stages_first else sums_bytes)
     source.use("aar_conv", method.stem)
     params = source.struct(
         "aar_conv_params",
         "conv",
         block=source.function(method.function),
-        finish=None if method.rescales else source.function(layer.rescale_kernel),
-        rescale=layer.fields(None if method.rescales else layer.table(layer.is_quick, method.excess), source),
+        **layer.fields(None if method.rescales else method.finish or layer.block_finish(method.excess), source),
         weights=method.weights,
         input_rows=x.rows,
         row_bytes=x.row_bytes,
@@ -80,17 +80,19 @@ def _convolution(layer: IntegerConv, result: Node, source: CSource) -> Step:
 
 def dense_params(layer: IntegerConv, source: CSource) -> tuple[str, int]:
     """The constants for a call of aar_dense, and its bytes of scratch memory."""
-    x, weights = layer.node.source, padded(padded(layer.conv.weights[:, 0], 0, 6), 1, 4)
-    source.use("aar_dense")
+    x, method = layer.node.source, dense_method(layer, source.target)
+    source.use("aar_dense", method.stem)
     params = source.struct(
         "aar_dense_params",
         "dense",
-        rescale=layer.fields(layer.table(quick=False), source),
-        weights=dsp.in_pair_order(weights.reshape(len(weights) // 6, 6, -1, 4).transpose(0, 2, 1, 3), x),
+        sum=source.function(method.function),
+        **layer.fields(method.finish, source),
+        weights=method.weights,
         inputs=x.channels,
         input_bytes=x.row_bytes // x.channels,
+        sums_offset=method.staged_bytes,
     )
-    return params, 2 * weights.shape[1] + 4 * len(weights)
+    return params, method.staged_bytes + 4 * _rounded_up(layer.node.tensor.channels, method.filter_multiple)
 
 
 def _float_dense(node: Node, conv: ops.Conv, source: CSource) -> Step:
@@ -110,8 +112,8 @@ def _float_dense(node: Node, conv: ops.Conv, source: CSource) -> Step:
     return Step(node, call("aar_dense_f32", params, In(0), OUT, ROWS), BY_ROW)
 
 
-def _aligned(size: int) -> int:
-    return -(-size // 8) * 8
+def _rounded_up(size: int, multiple: int = 8) -> int:
+    return size + -size % multiple
 
 
 RULES: Rules = {ops.Conv: _conv}
