@@ -66,7 +66,7 @@ def test_confidence_follows_how_often_each_margin_is_right():
 
 def test_the_smoother_drops_a_stray_window_and_keeps_a_bout_in_its_place():
     labels = np.arange(600) // 20 % 3
-    smoother = fit_smoother(np.eye(3)[labels], np.arange(600) == 0)
+    smoother = fit_smoother(np.eye(3)[labels], np.arange(600) == 0, np.zeros((1, 3)))
     noisy = np.where(np.arange(60) == 30, 0, labels[:60])
     scores = smoother.scores(smoother.states(3 * NAT * (np.eye(3, dtype=int)[noisy] - 1), np.arange(60) == 0))
     np.testing.assert_array_equal(scores[smoother.delay :, -1].argmax(axis=1), labels[: 60 - smoother.delay])

@@ -8,6 +8,7 @@ import numpy as np
 
 from aar.arrays import Array
 from aar.errors import DataError
+from aar.graph.decisions import evidence_of
 from aar.graph.heads import Head, Largest
 from aar.graph.heads.base import memberships
 from aar.graph.model import Model
@@ -120,9 +121,11 @@ def _for_sequences(model: Model, task: Task, extractor: Extractor) -> Model:
     assert model.head
     scores = model.head.decide(vectors)[0] if model.head.score_count else vectors
     gain = fit_gain(scores, memberships(windows.labels[sample], task.classes, model.multi_label), model.multi_label)
-    smooths = task.settings.smoother == "hmm"
-    memory = fit_smoother(whole.seconds[own, : task.classes], whole.starts[own]) if smooths else None
-    return replace(model, guard=guard, gain=gain, memory=memory)
+    model = replace(model, guard=guard, gain=gain)
+    if task.settings.smoother == "none":
+        return model
+    evidence = evidence_of(scores, gain, multi_label=False)
+    return replace(model, memory=fit_smoother(whole.seconds[own, : task.classes], whole.starts[own], evidence))
 
 
 def _stretches(rows: Array, labelled: Array) -> Array:
