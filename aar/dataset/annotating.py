@@ -127,7 +127,8 @@ def _refuse_other_unit(track: Track, use: _Use) -> None:
     if track.observation.unit_assumed and last > _MAX_OVERRUN * use.recorded_to:
         raise DataError(
             f"{track.name} runs to {last:,.0f}, but the recording of {use.animal} ends at {use.recorded_to:,.0f} s, "
-            f"so its times may not be seconds. Under [[annotations]], give their unit: {_UNITS}."
+            f"so its times may not be seconds. If they are, {listed(_missed(track, use))} lie outside the recording. "
+            f"Under [[annotations]], give their unit: {_UNITS}."
         )
 
 

@@ -44,6 +44,9 @@ FORMS = {
     "acts\t\t00:00:10.000\t10.0\t00:00:15.000\t15.0\t00:00:05.000\t5.0\tlie down\n",
     "ELAN in milliseconds": '"#file:///a.eaf -- Friday"\n\nacts\tZoé\t2000\t6500\teat\ta.eaf\n'
     "acts\tZoé\t10000\t15000\tlie down\ta.eaf\n",
+    "ELAN with a header": "Begin Time - ss.msec,End Time - ss.msec,acts\n2.0,6.5,eat\n10.0,15.0,lie down\n",
+    "BORIS with its columns moved": "Time,Behavior type,Behavior,Subject,Label,Observation id\n"
+    + "".join(f"{t},{s},{b},Zoé,red,one\n" for t, b, s in EVENTS),
     "ELAN without participants": "acts,2.0,6.5,4.5,eat\nacts,10.0,15.0,5.0,lie down\n",
     "ELAN with a column for the tier": "Begin Time - hh:mm:ss.ms\tEnd Time - hh:mm:ss.ms\tDuration - msec\tacts\tFile\n"
     "00:00:02.000\t00:00:06.500\t4500\teat\ta\n00:00:10.000\t00:00:15.000\t5000\tlie down\ta\n",

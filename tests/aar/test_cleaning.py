@@ -47,10 +47,11 @@ def test_the_rate_and_every_sample_survive_poor_time_stamps(tmp_path, stamps):
     np.testing.assert_allclose(recording.values, TABLE.select(CHANNELS), atol=1e-5)
 
 
-def test_a_logger_that_sleeps_between_bursts_keeps_its_rate_and_its_gaps(tmp_path):
-    recording = only(saved(tmp_path, {"goat.csv": TABLE.with_columns(time=TIME + np.arange(len(TIME)) // 75 * 57)}))
+@pytest.mark.parametrize("burst", [75, 10])
+def test_a_logger_that_sleeps_between_bursts_keeps_its_rate_and_its_gaps(tmp_path, burst):
+    recording = only(saved(tmp_path, {"goat.csv": TABLE.with_columns(time=TIME + np.arange(len(TIME)) // burst * 57)}))
     assert nominal_rate(recording.rate_hz) == 25
-    assert [segment.stop - segment.start for segment in recording.segments] == [75] * 20
+    assert [segment.stop - segment.start for segment in recording.segments] == [burst] * (1500 // burst)
 
 
 def test_random_losses_do_not_lower_the_rate(tmp_path):

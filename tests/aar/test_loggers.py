@@ -111,8 +111,9 @@ ROWS = TABLE.select("time", *AXES, temp=21.5).write_csv(include_header=False)
 @pytest.mark.parametrize(
     "header", ["#Columns,time,ax,ay,az,temp", "Data:,Date,Time,ax,ay,az,temp", "time,ax,ay,az,temp,remark"]
 )
-def test_a_header_longer_than_its_rows_is_laid_where_it_fits(tmp_path, header):
-    assert_holds(only(saved(tmp_path, {"goat.csv": f"{header}\n{ROWS}"})), UNLABELLED, AXES)
+@pytest.mark.parametrize("end", ["\n", ",\n"])
+def test_a_header_longer_than_its_rows_is_laid_where_it_fits(tmp_path, header, end):
+    assert_holds(only(saved(tmp_path, {"goat.csv": f"{header}\n" + ROWS.replace("\n", end)})), UNLABELLED, AXES)
 
 
 def test_a_header_that_fits_in_two_ways_is_refused(tmp_path):

@@ -1,4 +1,6 @@
 import os
+import re
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -6,6 +8,7 @@ import pytest
 
 from aar import dataset
 from aar.dataset import labelled, timed_windows
+from aar.dataset.description import read_description
 from aar.errors import DataError
 from aar.sensor import WindowShape
 from aar.windows import Windowing
@@ -230,3 +233,12 @@ def test_files_count_as_animals_only_where_their_names_or_a_pattern_say_so(tmp_p
     assert folder("names", ["bella", "dot"], 'files = "{animal}.*"').animals == ("bella", "dot")
     with pytest.raises(DataError, match="which animal"):
         folder("days", ["cow1_monday", "cow1_tuesday"])
+
+
+@pytest.mark.parametrize("page", ["dataset-toml.md", "annotations.md"])
+def test_the_manuals_descriptions_are_valid(tmp_path, page):
+    text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
+    examples = re.findall(r"```toml\n(.*?)```", text, re.DOTALL)
+    assert examples
+    for example in examples:
+        assert read_description(saved(tmp_path, {}, example) / "dataset.toml").model_fields_set

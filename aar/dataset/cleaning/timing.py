@@ -126,8 +126,9 @@ def _stamping(steps: Array) -> _Stamping:
     if long.any():
         pause = float(np.median(steps[long]))
         burst = steps[~long].sum() / (long.sum() + 1)
-        # A logger that sleeps between bursts records for seconds. A packet arrives within a moment.
-        if usual == 0 or (long.sum() >= 4 and burst < min(pause / 2, 0.5)):
+        # A logger that works in bursts records or sleeps for seconds. A packet arrives within a moment.
+        packets = burst < min(pause / 2, 0.5) and (pause < 5 or usual < 0.002)
+        if usual == 0 or (long.sum() >= 4 and packets):
             return _Stamping(pause, "batched", 1.8 * float(np.quantile(steps[long & (steps < 1.9 * pause)], 0.95)))
     periods = steps[~long] / usual
     if np.mean(periods < 0.1) > 0.1 and usual > 0.5:
@@ -197,10 +198,14 @@ def _at_one_rate(recording: Recording, stamping: _Stamping, audit: Audit) -> Rec
 
 def _filled(recording: Recording, audit: Audit) -> Recording:
     """Interpolate the odd missing sample."""
-    periods = np.append(np.rint(np.diff(recording.time) * recording.rate_hz), 1).clip(1, MAX_FILLED + 1)
+    steps = np.diff(recording.time)
+    steps *= recording.rate_hz
+    if not (steps >= 1.5)[~recording.after_gap[1:]].any():
+        return recording
+    periods = np.append(np.rint(steps), 1).clip(1, MAX_FILLED + 1)
     periods = np.where(np.roll(recording.after_gap, -1), 1, periods).astype(np.intp)
     # A late stamp, followed by an early one, is no missing sample.
-    early = np.append(np.diff(recording.time) * recording.rate_hz < 0.5, False)
+    early = np.append(steps < 0.5, False)
     periods[np.roll(early, 1) | np.roll(early, -1)] = 1
     if periods.max() == 1:
         return recording

@@ -10,6 +10,7 @@ from aar.dataset.reading.cells import Cells
 from aar.dataset.reading.headings import DELAY, named
 from aar.dataset.reading.tables import HEAD_ROWS, LINE, Table
 from aar.sensor import ACCELEROMETER
+from aar.windows import MAX_RATE_HZ
 
 _NAMES = ("(eobs)?accelerationsraw", "(eobs)?accelerationsamplingfrequencyperaxis", "(eobs)?accelerationaxes")
 _ADDED = (*ACCELEROMETER, DELAY)
@@ -77,7 +78,7 @@ class Bursts:
         )
         axes.refuse(~axes.values.str.contains(r"(?i)^\W*XYZ\W*$"), "lacks an axis; all of XYZ are needed.")
         hertz = rate.numbers()[0]
-        rate.refuse(~(hertz > 0).fill_null(False), "is not a rate.")
+        rate.refuse(~hertz.is_between(0, MAX_RATE_HZ, "right").fill_null(False), "is not a rate.")
         numbers = readings.values.str.extract_all(r"[^\s\"]+").cast(pl.List(pl.Float32), strict=False)
         readings.refuse(numbers.list.drop_nulls().list.len() < numbers.list.len(), "holds more than numbers.")
         readings.refuse(numbers.list.len() % 3 != 0, "does not hold three readings for each sample.")

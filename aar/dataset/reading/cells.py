@@ -50,9 +50,9 @@ class Cells:
 
     def refuse_grouping_points(self, numbers: Array) -> None:
         """Among whole counts such as 987, a few cells such as 1.024 are thousands as much of Europe writes them."""
-        size = abs(numbers)
-        if not 100 <= np.fmax.reduce(size, initial=0) < 1000:
+        if not 100 <= largest_size(numbers) < 1000:
             return
+        size = abs(numbers)
         broken = size % 1 > 0
         if ((size[broken] > 1) & (size[broken] < 33)).all():
             self.refuse(
@@ -67,6 +67,11 @@ class Cells:
             raise DataError(f"{self.file}: column {self.column} holds more than {most:,} different values.")
         index = runs["value"].cast(pl.Enum(names)).to_physical().to_numpy().astype(np.int32)
         return np.repeat(index, runs["len"].to_numpy()), [clean_name(name) for name in names]
+
+
+def largest_size(numbers: Array) -> float:
+    """Of the numbers that are not NaN."""
+    return float(max(np.fmax.reduce(numbers, axis=None, initial=0), -np.fmin.reduce(numbers, axis=None, initial=0)))
 
 
 def is_number(cell: str) -> bool:

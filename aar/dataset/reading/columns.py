@@ -98,8 +98,12 @@ def find_layout(head: list[list[str]], source: Source, stated: Columns) -> Table
     names = head[header]
     if isinstance(stated.ax, int):  # positions count the rows' cells, whatever stands above them
         return under(names)
-    if (surplus := _width(names) - max(map(len, rows))) > 0:
-        return _one_that_fits(under, [names, names[surplus:]], source)
+    if (surplus := _width(names) - max(map(_width, rows))) > 0:
+        if len(names) > max(map(len, rows)):
+            return _one_that_fits(under, [names, names[surplus:]], source)
+        if re.search("^#.|:$", names[0]):  # a spreadsheet has filled up the rows, or else the last column is empty
+            with suppress(DataError):
+                return _one_that_fits(under, [names, names[surplus:]], source)
     if min(map(_width, rows)) == len(names) + 1 and kind_of([row[0] for row in rows], could_count=True) == "c":
         with suppress(DataError):
             return _one_that_fits(under, [["", *names]], source)  # R names no column for its row numbers

@@ -39,6 +39,7 @@ _BORIS = {
     "label": ("behavior",),
     "animal": ("subject",),
 }
+_FILES = ("file", "file path")  # ELAN's last columns
 _BORIS_OBSERVATION = {"observation": "observation id", "observed_on": "observation date"}
 
 
@@ -86,30 +87,30 @@ def _boris(head: list[list[str]], index: int) -> IntervalColumns | None:
     """The user's own variables, of any name, stand before Subject. BORIS's columns follow it."""
     names = [re.sub(r"[ ._]+s\.?$", " (s)", name.lower()).replace(".", " ").replace("_", " ") for name in head[index]]
     last = {name: at for at, name in enumerate(names)}
-    own = {name: at for name, at in last.items() if at >= last.get("subject", 0)}
-    roles = {role: own[name] for role, wanted in _BORIS.items() for name in reversed(wanted) if name in own}
-    if "stop" not in roles and "status" in roles and "time" in last:
-        roles["start"] = last["time"]
-    elif not {"start", "stop"} <= roles.keys():
-        return None
-    if "label" not in roles:
+    for own in {name: at for name, at in last.items() if at >= last.get("subject", 0)}, last:  # unless they were moved
+        roles = {role: own[name] for role, wanted in _BORIS.items() for name in reversed(wanted) if name in own}
+        if "stop" not in roles and "status" in roles and "time" in last:
+            roles["start"] = last["time"]
+        if {"start", "label"} <= roles.keys() and {"stop", "status"} & roles.keys():
+            break
+    else:
         return None
     roles |= {role: names.index(name) for role, name in _BORIS_OBSERVATION.items() if name in names}
     lines = {row[0].lower(): row[1] for row in reversed(head[:index]) if len(row) > 1}
     above = {role: lines[name] for role, name in _BORIS_OBSERVATION.items() if name in lines}
-    if "observation" not in roles | above:
+    if "observation" not in roles | above and "behavioral category" not in last:
         return None
     return IntervalColumns(index + 1, head[index], roles, above=above, unit="s")
 
 
 def _elan_with_header(row: list[str], index: int) -> IntervalColumns | None:
     """Begin Time - ss.msec, End Time - ss.msec and so on, then a column for each tier."""
-    found = [re.fullmatch(r"(Begin Time|End Time|Duration) - (.+)", name) for name in row]
+    found = [re.fullmatch(r"(begin time|end time|duration) - (.+)", name.lower()) for name in row]
     times = {(match[1], match[2]): at for at, match in enumerate(found) if match}
     for spelling, unit in ("ss.msec", "s"), ("msec", "ms"), ("hh:mm:ss.ms", None):
-        if ("Begin Time", spelling) in times and ("End Time", spelling) in times:
-            roles = {"start": times["Begin Time", spelling], "stop": times["End Time", spelling]}
-            tiers = [at for at, name in enumerate(row) if name and not found[at] and name not in ("File", "File Path")]
+        if ("begin time", spelling) in times and ("end time", spelling) in times:
+            roles = {"start": times["begin time", spelling], "stop": times["end time", spelling]}
+            tiers = [at for at, name in enumerate(row) if name and not found[at] and name.lower() not in _FILES]
             return IntervalColumns(index + 1, row, roles, tiers, unit=unit, from_video=True) if tiers else None
     return None
 
@@ -145,7 +146,7 @@ def _elan(head: list[list[str]]) -> IntervalColumns | None:
 
 def _seconds(cell: str) -> float:
     """A number, h:mm:ss.s or a time code with frames, roughly."""
-    if not re.fullmatch(r"\d{1,12}(:\d\d){0,3}([.,]\d+)?", cell):
+    if not re.fullmatch(r"\d{1,12}(:\d\d){0,3}([.,]\d+)?([eE][-+]\d\d?)?", cell):
         return np.nan
     parts = [float(part) for part in cell.replace(",", ".").split(":")]
     return sum(part * 60.0**power for power, part in enumerate(reversed(parts[:3]))) + sum(parts[3:]) / 27

@@ -10,7 +10,7 @@ from aar.arrays import Array
 from aar.clocks import DAY, Clock
 from aar.dataset.audit import Audit
 from aar.dataset.description import Annotations, Description, Time, toml
-from aar.dataset.names import clean_name
+from aar.dataset.names import Spellings, clean_name
 from aar.dataset.reading.cells import TOTALS, Cells
 from aar.dataset.reading.headings import split_unit
 from aar.dataset.reading.interval_columns import TIER, IntervalColumns, find_interval_columns
@@ -42,7 +42,7 @@ def read_observations(source: Source, rules: Annotations, description: Descripti
         audit.note("No intervals in", source.name)
         return []
     times = time_rules(rules, description)
-    unit = times.unit or split_unit(cells["start"].column)[1] or found.unit
+    unit = times.unit or found.unit or split_unit(cells["start"].column)[1]
     start, stop, clock = _times(cells, times, unit)
     unit_assumed = clock is Clock.ELAPSED and not (unit or times.rate_hz or times.format)
     clock = Clock.ELAPSED if found.from_video and clock is Clock.TIME_OF_DAY else clock
@@ -127,9 +127,11 @@ def _cells(source: Source, rules: Annotations, audit: Audit) -> tuple[dict[str, 
 
 def _chosen_tiers(frame: pl.DataFrame, rules: Annotations, file: str) -> pl.DataFrame:
     """An ELAN tier may be an animal, a behaviour, a kind of behaviour or mere comments. Only the user knows which."""
-    frame = frame.with_columns(pl.col(TIER).str.strip_chars())
-    tiers = frame[TIER].drop_nulls().unique(maintain_order=True).to_list()
-    if rules.tiers is not None and not (frame := frame.filter(pl.col(TIER).is_in(rules.tiers))).height:
+    spellings = Spellings(Audit())
+    usual = {name: spellings.usual(name) for name in frame[TIER].drop_nulls().unique(maintain_order=True)}
+    frame, tiers = frame.with_columns(pl.col(TIER).replace(usual)), list(dict.fromkeys(usual.values()))
+    wanted = pl.col(TIER).is_in([spellings.usual(name) for name in rules.tiers or ()])
+    if rules.tiers is not None and not (frame := frame.filter(wanted)).height:
         raise DataError(f"{file} has none of the tiers {toml(rules.tiers)}, but {toml(tiers)}.")
     meant = {role: pl.col(TIER) for role, column in rules.columns.items() if column == TIER}
     by_animal = frame.group_by("animal" if "animal" in frame.columns else pl.lit(0)).agg(pl.col(TIER).n_unique())

@@ -4,6 +4,7 @@ import numpy as np
 
 from aar.arrays import Array
 from aar.dataset.description import Units
+from aar.dataset.reading.cells import largest_size
 from aar.dataset.units import ACCELERATIONS, TURNING_RATES
 from aar.sensor import ACCELEROMETER
 
@@ -34,7 +35,7 @@ def _blank_markers(sensor: Array, stated: list[float]) -> None:
     """Loggers write -999 and the like for a missing reading. Among raw counts it may be a true one, and then stays."""
     if stated:
         sensor[np.isin(sensor, np.array(stated, np.float32))] = np.nan
-    if _largest(sensor) < _NINES[0]:
+    if largest_size(sensor) < _NINES[0]:
         return
     nines = np.isin(abs(sensor), _NINES)
     everywhere = nines[:, 0] & (sensor[:, 0] == sensor[:, 1]) & (sensor[:, 0] == sensor[:, 2])
@@ -52,11 +53,7 @@ def _blank_markers(sensor: Array, stated: list[float]) -> None:
 
 def _blank_impossible(acceleration: Array) -> None:
     """Whatever the unit, no animal gives many times the usual length of the readings, which is gravity."""
-    if _largest(acceleration) > _MAX_TIMES_GRAVITY:
+    if largest_size(acceleration) > _MAX_TIMES_GRAVITY:
         lengths = np.linalg.norm(np.nan_to_num(acceleration[:: len(acceleration) // 5000 + 1]).clip(-1e9, 1e9), axis=1)
         gravity = float(np.median(lengths[lengths > 0])) if lengths.any() else 1.0
         acceleration[abs(acceleration) > _MAX_TIMES_GRAVITY * max(gravity, 1)] = np.nan
-
-
-def _largest(values: Array) -> float:
-    return float(max(np.fmax.reduce(values, axis=None, initial=0), -np.fmin.reduce(values, axis=None, initial=0)))
