@@ -4,7 +4,7 @@ BIN := .venv/bin
 DEMO := runs/demo
 INSTALLED := .venv/installed-$(EXTRAS)
 
-.PHONY: setup system test lint demo
+.PHONY: setup system test lint demo wine
 
 setup: system $(INSTALLED)
 
@@ -30,3 +30,7 @@ demo: setup
 	rm -rf $(DEMO)
 	$(BIN)/aar-data simulate $(DEMO)/herd.csv
 	$(BIN)/aar-deploy --data $(DEMO)/herd.csv --board mps2-an386 --minutes 2 --runs $(DEMO)
+
+# Not part of CI. Needs wine, micromamba and uv.
+wine: setup
+	ZIG_PYTHON='$(abspath $(BIN))/python' sh scripts/wine.sh .venv/wine

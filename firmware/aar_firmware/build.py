@@ -165,7 +165,11 @@ def _includes(project: Project) -> list[str]:
 
 
 def _link_model(toolchain: Toolchain, project: Project, objects: Sequence[str], folder: Path) -> None:
-    _link(toolchain, project.board, objects, "model", folder, "--entry=aar_run")
+    """With memory, a model is of use only through the calls that follow a sequence."""
+    assert project.library
+    symbol, kept = project.library.symbol, ("reset", "step", "flush") if project.has_memory else ()
+    roots = [f"--entry={symbol('run')}", *(f"--undefined={symbol(name)}" for name in kept)]
+    _link(toolchain, project.board, objects, "model", folder, *roots)
 
 
 def _link(toolchain: Toolchain, board: Board, objects: Sequence[str], stem: str, folder: Path, *extra: str) -> None:

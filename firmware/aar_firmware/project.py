@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from aar.errors import AarError, StoreError
+from aar.errors import AarError
 from aar.hardware.boards import BAUD, BOARDS, STACK_BYTES, Board, find_board
-from aar.io.files import locked_folder
+from aar.io.files import write_files
 from aar_export.stored import Export, Library
 from aar_firmware.application import BENCH, C_FOLDER, Application, read_folder, render
 
@@ -21,6 +21,7 @@ class Project:
     board: Board
     application: Application
     library: Library | None  # None for an application with no model
+    has_memory: bool
     files: dict[str, bytes]
 
     @property
@@ -46,9 +47,7 @@ class Project:
         return digest.hexdigest()
 
     def write(self, folder: Path) -> None:
-        for name, contents in self.files.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(contents)
+        write_files(self.files, folder)
 
 
 def gather(export: Export | None, board_name: str, application: Application = BENCH) -> Project:
@@ -62,9 +61,9 @@ def gather(export: Export | None, board_name: str, application: Application = BE
         **application.files,
         **{f"board/{name}": (C_FOLDER / "boards" / name).read_bytes() for name in board.sources},
         "link.ld": render("link.ld", board=board, stack_bytes=STACK_BYTES),
-        **(_model_files(export) if export else {}),
+        **{f"model/{name}": contents for name, contents in (export.c_files() if export else {}).items()},
     }
-    return Project(board, application, library, files)
+    return Project(board, application, library, bool(export and export.model.memory), files)
 
 
 def new_project(export: Export | None, board: str, folder: Path, application: Application = BENCH) -> None:
@@ -79,12 +78,3 @@ def new_project(export: Export | None, board: str, folder: Path, application: Ap
             Path(scratch, name).write_bytes(render(name, project=project, flags=FLAGS))
         for part in list(Path(scratch).iterdir()):
             part.rename(folder / part.name)
-
-
-def _model_files(export: Export) -> dict[str, bytes]:
-    with locked_folder(export.folder):
-        files = read_folder(export.c_folder, "model")
-    whole = all(f"model/{source}" in files for source in export.library.sources)
-    if not whole or not any(export.model.hash.encode() in text for name, text in files.items() if name.endswith(".h")):
-        raise StoreError(f"{export.c_folder} is incomplete or holds another model; run aar-export again")
-    return files

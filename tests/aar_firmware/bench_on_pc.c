@@ -23,6 +23,14 @@ meter_reading meter_run(const int16_t *window, aar_answer *answer) {
     return (meter_reading){aar_run(window, answer), 0, 0};
 }
 
+meter_reading meter_step(aar_state *state, const int16_t *window, aar_decision *decision) {
+    return (meter_reading){aar_step(state, window, decision), 0, 0};
+}
+
+meter_reading meter_flush(aar_state *state, aar_decision *decision) {
+    return (meter_reading){aar_flush(state, decision), 0, 0};
+}
+
 meter_calibration meter_calibrate(void) {
     return (meter_calibration){0, 0, 0};
 }

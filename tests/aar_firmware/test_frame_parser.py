@@ -63,6 +63,13 @@ def test_noise_gets_no_answer_and_does_not_hide_the_next_request(device):
     assert [(reply.kind, reply.sequence) for reply in replies] == [(FrameKind.HELLO | REPLY, 7)]
 
 
+def test_a_repeated_step_is_taken_once_and_a_stale_one_refused(device):
+    model = peak_model()
+    crc = struct.pack("<I", zlib.crc32(model.hash.encode() + bytes(WINDOW_BYTES + model.state_bytes)))
+    first, again, stale = device(b"".join(Frame(FrameKind.STEP, sequence, crc).encode() for sequence in (1, 1, 2)))
+    assert (first.kind, again, stale.kind) == (FrameKind.STEP | REPLY, first, FrameKind.REFUSED)
+
+
 def test_it_runs_only_the_window_and_the_model_that_the_host_means(device):
     crcs = [zlib.crc32(text + bytes(WINDOW_BYTES)) for text in (peak_model().hash.encode(), b"0" * 16)]
     right, wrong = (Frame(FrameKind.RUN, 1, struct.pack("<I", crc)).encode() for crc in crcs)

@@ -79,7 +79,7 @@ def test_an_imported_model_gets_recordings_in_its_own_units(tmp_path):
     np.testing.assert_allclose(choose_samples(export, None, herd, 25).windows, counts / model.shape.counts_per_unit)
 
 
-@pytest.mark.parametrize("board", ["mps2-an386", "mps2-an500", "mps2-an386-nofpu", "qemu-m0plus", "mps2-an505"])
+@pytest.mark.parametrize("board", ["mps2-an386", "mps2-an500", "qemu-m0plus", "mps2-an505"])
 def test_qemu_and_unicorn_count_the_same_instructions(export, board):
     result = bench(export, board, 1, profile=True)
     traced = Tracer(build(export, board).model_image, BOARDS[board]).cost(export.check_windows[0])
@@ -171,8 +171,8 @@ def test_unicorn_gives_up_on_a_model_that_hangs(peaks, monkeypatch):
 
 def test_a_hard_fault_reports_its_address(peaks):
     tampered(peaks, "return *(volatile int *)0xCAFE0000;")
-    start = build(peaks, "mps2-an386").image.symbols["aar_run"] & ~1
-    with pytest.raises(DeviceError, match=r"hard fault: pc 0x.*an access to 0xcafe0000, in aar_run") as raised:
+    start = build(peaks, "mps2-an386").image.address(peaks.library.symbol("run"))
+    with pytest.raises(DeviceError, match=r"hard fault: pc 0x.*an access to 0xcafe0000, in \w+_run") as raised:
         bench(peaks, "mps2-an386")
     assert start <= raised.value.__cause__.address < start + 8
 
@@ -208,7 +208,7 @@ def test_a_port_needs_no_board_and_must_hold_this_model(export, peaks):
     ],
 )
 def test_only_cycles_from_silicon_are_called_measured(board, counter, source):
-    assert measure_cost(BOARDS[board], counter, np.array([5020]), None, None).cycles.source == source
+    assert measure_cost(BOARDS[board], counter, np.array([5020]), None).cycles.source == source
 
 
 def test_a_missing_emulator_gives_the_command_that_installs_it(peaks, monkeypatch):

@@ -14,12 +14,14 @@ from hypothesis import strategies as st
 from serial import rfc2217, serial_for_url
 
 from aar.errors import DeviceError
+from aar_export.export import write_export
 from aar_firmware.build import build
 from aar_host.bench import bench
 from aar_host.emulators import emulate
 from aar_host.link import open_link
 from aar_host.link.frames import Frame, FrameKind, FrameParser
 from tests.support.device import command, export_of, peak_model
+from tests.support.sequences import gru_model, sequences
 
 
 class Relay:
@@ -82,6 +84,15 @@ def test_a_reset_between_the_parts_of_a_window_loses_nothing(export):
     with relayed(firmware, damage=0.001, swaps=[(count, firmware) for count in (400, 1500, 2600)]) as url:
         result = bench(export, None, port=url)
     assert (result.windows, result.mismatches) == (8, 0)
+
+
+def test_a_sequence_survives_a_noisy_line_and_resets(tmp_path):
+    export = write_export(gru_model(), tmp_path / "export", sequences()[0][:60])
+    firmware = build(export, "mps2-an386")
+    with relayed(firmware, damage=0.002, swaps=[(count, firmware) for count in (2000, 5170, 9050)]) as url:
+        result = bench(export, None, port=url)
+    assert (result.windows, result.decisions, result.mismatches) == (60, 60, 0)
+    assert result.retries > 10
 
 
 def test_another_model_in_mid_run_stops_it(export, tmp_path):

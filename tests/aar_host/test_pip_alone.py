@@ -2,6 +2,7 @@
 
 import sys
 
+import numpy as np
 import pytest
 from intelhex import IntelHex
 
@@ -11,6 +12,7 @@ from aar_firmware.build import build
 from aar_firmware.collar import Collar
 from aar_host.bench import bench
 from aar_host.doctor import check_up
+from aar_host.predict.native import decider
 from aar_host.tools import find_tools
 from tests.support.device import command, export_of, peak_model, tampered
 from tests.support.graphs import small_model
@@ -54,6 +56,12 @@ def test_a_model_that_does_not_fit_says_by_how_much(bare, tmp_path):
     body = 'static char big[1 << 18]; __asm volatile("" :: "r"(big)); return honest(window, answer);'
     with pytest.raises(ModelError, match=r"needs 1\d,\d{3} bytes more RAM than nrf52840dk"):
         build(tampered(export_of(peak_model(), tmp_path), body), "nrf52840dk")
+
+
+def test_predicts_c_is_compiled(bare, export, tmp_path):
+    with decider(export, tmp_path) as new_stream:
+        decided = new_stream().feed(export.check_windows, np.zeros(3, bool))
+    np.testing.assert_array_equal(decided.scores, export.model.decide(export.check_windows).scores)
 
 
 def test_the_one_core_that_needs_qemu_says_so_before_any_work(bare):

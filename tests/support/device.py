@@ -41,11 +41,18 @@ def export_of(model, runs, windows=8, name="m"):
     return write_export(model, runs / name / "export", random_windows(windows, shape.steps, len(shape.channels)))
 
 
-def tampered(export, body):
-    """Make `body` the body of aar_run. It can call the real one as `honest(window, answer)`."""
-    path = export.c_folder / "aar_model.c"
-    signature = "int32_t aar_run(const int16_t window[AAR_STEPS * AAR_CHANNELS], aar_answer *answer)"
-    path.write_text(f"#define aar_run honest\n{path.read_text()}\n#undef aar_run\n{signature} {{ {body} }}\n")
+def tampered(export, body, function="run"):
+    """Make `body` the body of aar_run, aar_step or aar_flush. It can call the real one as `honest(...)`."""
+    parameters = {
+        "run": "const int16_t *window, aar_answer *answer",
+        "step": "aar_state *state, const int16_t *window, aar_decision *decision",
+        "flush": "aar_state *state, aar_decision *decision",
+    }[function].replace("*window", "window[AAR_STEPS * AAR_CHANNELS]")
+    path, symbol = export.c_folder / "aar_model.c", export.library.symbol(function)
+    source = path.read_text()
+    path.write_text(
+        f"#define {symbol} honest\n{source}\n#undef {symbol}\nint32_t {symbol}({parameters}) {{ {body} }}\n"
+    )
     return export
 
 

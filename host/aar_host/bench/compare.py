@@ -15,6 +15,7 @@ INTEGER_TOLERANCE = 2  # steps
 @dataclass(frozen=True)
 class Differences:
     wrong: dict[str, Array]  # for each part of an answer, whether it is wrong in each window
+    expected: Answers  # the reference's, or with float features its head's for the device's own vectors
     label_agreement: float
     tolerance: str | None  # None: byte for byte
 
@@ -42,7 +43,8 @@ def compare(model: Model, windows: Array, device: Answers, quick_labels: Array) 
         "label": device.labels != labels,
         "label-only call": quick_labels != labels,
     }
-    return Differences(wrong, float(np.mean(device.labels == reference.labels)), tolerance)
+    expected = reference if model.exact else Answers(device.vectors, scores, labels)
+    return Differences(wrong, expected, float(np.mean(device.labels == reference.labels)), tolerance)
 
 
 def _bytes_differ(found: Array, expected: Array) -> Array:

@@ -1,6 +1,7 @@
 """Instructions and cycles: from the device's counter where it can tell, and otherwise from Unicorn."""
 
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
@@ -12,7 +13,7 @@ from aar_export.stored import Export
 from aar_firmware.build import build_profiled
 from aar_host.bench.device import Counter
 from aar_host.bench.results import Cost, Count, LayerCost
-from aar_host.cycles.trace import Tracer
+from aar_host.cycles.trace import TracedCost, Tracer
 
 
 def median_window(ticks: Array) -> int:
@@ -23,15 +24,13 @@ def is_silicon(board: Board, counter: Counter) -> bool:
     return board.probe_target is not None and counter.counts_cycles
 
 
-def measure_cost(
-    board: Board, counter: Counter, ticks: Array, windows: Array, tracer: Tracer | None, label_only: bool = False
-) -> Cost:
-    """`tracer` is None when the code on the device is unknown. It traces one window: the median."""
+def measure_cost(board: Board, counter: Counter, ticks: Array, trace: Callable[[int], TracedCost] | None) -> Cost:
+    """`trace` prices the call of an index, and is None when the code on the device is unknown. It gets the median."""
     instructions = cycles = Count(median=None, source=None)
     if board.emulator == "QEMU" and counter.counts_instructions:  # Renode's counter moves in coarse steps
         instructions = _spread(counter.instructions(ticks), "emulated")
-    if tracer and (board.target.timings or instructions.median is None):
-        cost = tracer.cost(windows[median_window(ticks)], label_only)
+    if trace and (board.target.timings or instructions.median is None):
+        cost = trace(median_window(ticks))
         if instructions.median is None:
             instructions = Count(median=cost.instructions, source="emulated")
         if cost.cycles is not None:

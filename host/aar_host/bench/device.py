@@ -11,15 +11,15 @@ from aar.errors import DeviceError
 from aar.graph.model import Model
 from aar_host.link import PATIENCE_S, Requests
 from aar_host.link.frames import FrameKind
+from aar_host.link.layouts import reply_type, step_type
 
 PROTOCOL = 1
 
 _HELLO = struct.Struct("<I16s16s32s5I")
 _CHUNK_BYTES = 256
 _CALIBRATION_INSTRUCTIONS = 30_001
-_REFUSED_WINDOW = b"\2"
+_REFUSED_CRC = b"\2"
 _LOADS = 8  # of one window, across resets
-_READING = np.dtype([("label", "<i4"), ("ticks", "<u4"), ("stack_bytes", "<u4")])
 
 
 @dataclass(frozen=True)
@@ -62,29 +62,68 @@ class Identity:
 
 
 class Device:
-    """A device that is known to hold `model`."""
+    """A device that is known to hold `model`.
+
+    Each call names, by a CRC, the window and the state that it means. The device refuses it if it holds others, as
+    after a reset, and both are then loaded again. So no lost frame or reset can skip or repeat a step of a sequence.
+    """
 
     def __init__(self, link: Requests, model: Model) -> None:
         self.link = link
         self.reply_type = reply_type(model)
         self._model = model
         self._run_patience_s = 2 * PATIENCE_S + model.graph.macs * 2e-6
+        self._window: bytes | None = None  # as last loaded
+        self.state = bytes(model.state_bytes)  # after the last step; aar_reset leaves zeros
         self.identity = self._identify()
 
     def run(self, window: Array) -> bytes:
         """One `reply_type`, for a window of the model's input type."""
-        samples = window.tobytes()
-        crc = struct.pack("<I", zlib.crc32(self._model.hash.encode() + samples))
+        self._load_window(window.tobytes())
+        return self._call(FrameKind.RUN, window.tobytes(), b"", self.reply_type.itemsize)
+
+    def step(self, window: Array) -> bytes:
+        """One `step_type`."""
+        if window.tobytes() != self._window:
+            self._load_window(window.tobytes())
+        return self._advance(FrameKind.STEP, window.tobytes())
+
+    def flush(self) -> bytes:
+        """One `step_type`."""
+        return self._advance(FrameKind.FLUSH, b"")
+
+    def start_sequence(self) -> bool:
+        """False if the firmware is from before there were sequences."""
+        self.state = bytes(self._model.state_bytes)
+        return self._load(FrameKind.LOAD_STATE, self.state)
+
+    def _advance(self, kind: FrameKind, window: bytes) -> bytes:
+        reply = self._call(kind, window, self.state, step_type(self._model).itemsize)
+        self.state = reply[-len(self.state) :]
+        return reply
+
+    def _call(self, kind: FrameKind, window: bytes, state: bytes, reply_bytes: int) -> bytes:
+        crc = struct.pack("<I", zlib.crc32(self._model.hash.encode() + window + state))
         for _ in range(_LOADS):
-            for offset in range(0, len(samples), _CHUNK_BYTES):
-                self.link.request(FrameKind.LOAD, struct.pack("<I", offset) + samples[offset : offset + _CHUNK_BYTES])
-            reply = self.link.request(FrameKind.RUN, crc, self._run_patience_s)
-            if reply.kind != FrameKind.REFUSED and len(reply.body) == self.reply_type.itemsize:
+            reply = self.link.request(kind, crc, self._run_patience_s)
+            if reply.kind != FrameKind.REFUSED and len(reply.body) == reply_bytes:
                 return reply.body
-            if reply.body != _REFUSED_WINDOW:
+            if reply.body != _REFUSED_CRC:
                 raise DeviceError("the device's answer does not fit this export; build and flash it again")
             self._identify()  # it was reset, or flashed with another model
+            self._load_window(window)
+            self._load(FrameKind.LOAD_STATE, state)
         raise DeviceError(f"the device lost the same window {_LOADS} times; does it keep resetting?")
+
+    def _load_window(self, window: bytes) -> None:
+        self._window = window
+        self._load(FrameKind.LOAD, window)
+
+    def _load(self, kind: FrameKind, contents: bytes) -> bool:
+        chunks = (
+            struct.pack("<I", at) + contents[at : at + _CHUNK_BYTES] for at in range(0, len(contents), _CHUNK_BYTES)
+        )
+        return all(self.link.request(kind, chunk).kind != FrameKind.REFUSED for chunk in chunks)
 
     def _identify(self) -> Identity:
         body = self.link.request(FrameKind.HELLO).body
@@ -98,11 +137,3 @@ class Device:
                 "flash this export with aar-firmware flash"
             )
         return Identity(model_hash, build_id, board, fields[4], fields[5], Counter(*fields[6:]))
-
-
-def reply_type(model: Model) -> np.dtype[np.void]:
-    """The body of a RUN reply, laid out as the C compiler does."""
-    vector, head = model.graph.output.tensor, model.head
-    scores = (head.score_dtype, (head.score_count,)) if head else ("int32", (0,))
-    measures = [("full", _READING), ("label_only", _READING), ("peak_stack_bytes", np.dtype("<u4"))]
-    return np.dtype([*measures, ("scores", *scores), ("vector", vector.dtype, (vector.size,))], align=True)

@@ -19,6 +19,8 @@ def bench_tables(result: BenchResult) -> list[RenderableType]:
         f"{where}: {result.mismatches:,} mismatches in {result.windows:,} {origin}windows, compared {rule}",
         *(f"  window {mismatch.window}: wrong {', '.join(mismatch.parts)}" for mismatch in result.first_mismatches),
     ]
+    if result.decisions:
+        shown.append(f"That covers {result.decisions:,} decisions of aar_step, and its state after each window.")
     shown += _provenance(result)
     if result.tolerance and result.label_agreement is not None:
         shown.append(f"The label is the reference's in {result.label_agreement:.1%} of windows.")
@@ -46,7 +48,7 @@ def _provenance(result: BenchResult) -> list[str]:
 
 
 def _cost_table(result: BenchResult) -> Table:
-    table = new_table("Median window", "Full answer", "Label only")
+    table = new_table("Median step" if result.state_bytes else "Median window", "Full answer", "Label only")
     calls: list[Cost] = [result, result.label_only]
     table.add_row(_sourced("Instructions", result.instructions), *(_number(c.instructions.median) for c in calls))
     if result.cycles.median is not None:
@@ -58,7 +60,10 @@ def _cost_table(result: BenchResult) -> Table:
 
 def _memory_table(result: BenchResult) -> Table:
     table = new_table("Bytes", "Model", "Whole firmware")
-    for name, size in (("Flash", result.flash_bytes), ("RAM, with stack", result.ram_bytes)):
+    for name, size in (
+        ("Flash", result.flash_bytes),
+        ("RAM, with state and stack" if result.state_bytes else "RAM, with stack", result.ram_bytes),
+    ):
         table.add_row(name, _number(size.model), _number(size.total))
     return table
 

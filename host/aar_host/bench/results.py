@@ -51,7 +51,10 @@ class Mismatch(BaseModel):
 
 
 class BenchResult(Cost):
-    """Instructions, cycles and latency are those of the full answer: vector, scores and label."""
+    """Instructions, cycles and latency are those of the full answer: vector, scores and label.
+
+    For a model with memory they are those of one aar_step.
+    """
 
     board: str
     core: str
@@ -66,6 +69,8 @@ class BenchResult(Cost):
     imported: bool  # its synthetic windows are then seeded random noise
     held_out: bool
     windows: int
+    decisions: int = 0  # windows whose aar_step decision and state were checked too
+    state_bytes: int = 0  # of a model with memory, which is part of `ram_bytes`
     mismatches: int
     first_mismatches: list[Mismatch]
     tolerance: str | None  # None: compared byte for byte

@@ -17,11 +17,12 @@ from aar_firmware.collar import Collar
 from aar_host.bench.compare import compare
 from aar_host.bench.cost import is_silicon, layer_profile, measure_cost, median_window
 from aar_host.bench.device import Device
-from aar_host.bench.results import BenchResult, Mismatch, Payload, Size
+from aar_host.bench.results import BenchResult, Cost, Mismatch, Payload, Size
 from aar_host.bench.samples import Samples, choose_samples
+from aar_host.bench.sequences import Follower
 from aar_host.collar.battery import Battery, estimate_battery
 from aar_host.collar.power import Power
-from aar_host.cycles.trace import Tracer
+from aar_host.cycles.trace import TracedCost, Tracer
 from aar_host.emulators import choose_emulator, emulated_link
 from aar_host.emulators.unicorn import has_cpu
 from aar_host.link import DeviceFault, open_link
@@ -44,13 +45,21 @@ class _Session:
     firmware: Firmware | None  # None if the device holds some other build of the model
     emulator: str | None
 
-    def run(self, window: Array) -> bytes:
+    @contextmanager
+    def naming_faults(self) -> Iterator[None]:
         try:
-            return self.device.run(window)
+            yield
         except DeviceFault as fault:
             if self.firmware and fault.address and (function := self.firmware.image.function_at(fault.address)):
                 raise DeviceError(f"{fault}, in {function}") from fault
             raise
+
+
+@dataclass(frozen=True)
+class _Replies:
+    runs: Array
+    follower: Follower | None  # None if the model has no head, or the firmware no aar_step
+    error: str | None
 
 
 def bench(
@@ -72,21 +81,11 @@ def bench(
     `in_process` takes Unicorn, which is quickest, even where the board's own emulator is installed.
     """
     samples = choose_samples(export, windows, data, rate_hz)
-    replies: list[bytes] = []
-    error = None
     with _connect(export, board, port, in_process) as session:
-        try:
-            for window in samples.windows:
-                replies.append(session.run(window))
-                on_window(len(replies), len(samples.windows))
-        except DeviceError as failure:
-            if not replies:
-                raise
-            error = str(failure)
-    answered = np.frombuffer(b"".join(replies), session.device.reply_type)
-    result = _result(export, session, samples, answered, profile, error)
+        replies = _exchange(export.model, session, samples, on_window)
+    result = _result(export, session, samples, replies, profile)
     result.battery = _battery(export.model, result, power or Power())
-    if error:
+    if result.error:
         raise BenchStopped(result)
     return result
 
@@ -96,8 +95,8 @@ def answers(export: Export, board: str | None, windows: Array, *, port: str | No
     taken = export.model.graph.input.tensor
     if windows.dtype != taken.dtype or windows.shape[1:] != (taken.rows, taken.channels):
         raise AarError(f"the model takes {taken.dtype} windows of shape [n, {taken.rows}, {taken.channels}]")
-    with _connect(export, board, port) as session:
-        replies = np.frombuffer(b"".join(map(session.run, windows)), session.device.reply_type)
+    with _connect(export, board, port) as session, session.naming_faults():
+        replies = np.frombuffer(b"".join(map(session.device.run, windows)), session.device.reply_type)
     if (differing := np.flatnonzero(replies["full"]["label"] != replies["label_only"]["label"])).size:
         raise DeviceError(f"the label-only call gave another label than the full one, first in window {differing[0]}")
     return _answers(replies)
@@ -122,25 +121,69 @@ def _connect(export: Export, board: str | None, port: str | None, in_process: bo
         yield _Session(device, firmware.board, firmware if stated.build_id == firmware.build_id else None, emulator)
 
 
+def _exchange(model: Model, session: _Session, samples: Samples, on_window: Callable[[int, int], object]) -> _Replies:
+    """Each window is run alone, and then as the next step of its sequence."""
+    device, error = session.device, None
+    follower = Follower(device, model) if model.head and device.start_sequence() else None
+    runs: list[bytes] = []
+    try:
+        with session.naming_faults():
+            for window, starts in zip(samples.windows, samples.starts, strict=True):
+                reply = device.run(window)
+                if follower:
+                    follower.step(window, starts)
+                runs.append(reply)
+                on_window(len(runs), len(samples.windows))
+            if follower:
+                follower.end()
+                follower.make_steady(samples.windows[-1])
+    except DeviceError as failure:
+        if not runs:
+            raise
+        error = str(failure)
+    return _Replies(np.frombuffer(b"".join(runs), device.reply_type), follower, error)
+
+
 def _answers(replies: Array) -> Answers:
     return Answers(replies["vector"].copy(), replies["scores"].copy(), replies["full"]["label"].copy())
 
 
-def _result(
-    export: Export, session: _Session, samples: Samples, replies: Array, profile: bool, error: str | None
-) -> BenchResult:
+def _cost(export: Export, session: _Session, windows: Array, replies: _Replies, call: str) -> Cost:
+    """Of aar_run, or with memory of aar_step. `call` is "full" or "label_only"."""
+    board, counter, firmware, label_only = (
+        session.board,
+        session.device.identity.counter,
+        session.firmware,
+        call != "full",
+    )
+    tracer = Tracer(firmware.model_image, board) if firmware and has_cpu(board) else None
+    steps = replies.follower.priced if replies.follower and export.model.memory else None
+
+    def trace(index: int) -> TracedCost:
+        assert tracer
+        if steps is None:
+            return tracer.cost(windows[index], label_only)
+        return tracer.step_cost(export.library.symbol("step"), steps[index].before, steps[index].window, label_only)
+
+    ticks = replies.runs[call]["ticks"] if steps is None else np.array([step.reply[call]["ticks"] for step in steps])
+    return measure_cost(board, counter, ticks, trace if tracer else None)
+
+
+def _result(export: Export, session: _Session, samples: Samples, replies: _Replies, profile: bool) -> BenchResult:
     model, board, stated = export.model, session.board, session.device.identity
-    windows = samples.windows[: len(replies)]
-    comparison = compare(model, windows, _answers(replies), replies["label_only"]["label"])
+    runs, follower = replies.runs, replies.follower
+    windows = samples.windows[: len(runs)]
+    comparison = compare(model, windows, _answers(runs), runs["label_only"]["label"])
+    if follower:
+        comparison.wrong.update(follower.differences(windows, samples.starts[: len(runs)], comparison.expected))
     alone = session.firmware.model_image if session.firmware else None
-    tracer = Tracer(alone, board) if alone and has_cpu(board) else None
-    ticks = replies["full"]["ticks"]
-    stack = int(max(replies[call]["stack_bytes"].max() for call in ("full", "label_only")))
+    priced, state_bytes = (follower.steps, model.state_bytes) if follower and model.memory else (runs, 0)
+    stack = int(max(priced[call]["stack_bytes"].max() for call in ("full", "label_only")))
+    peak_stack = int((follower.steps if follower else runs)["peak_stack_bytes"].max())
+    profiled = windows[median_window(runs["full"]["ticks"])] if profile and alone and has_cpu(board) else None
     return BenchResult(
-        **dict(measure_cost(board, stated.counter, ticks, windows, tracer)),
-        label_only=measure_cost(
-            board, stated.counter, replies["label_only"]["ticks"], windows, tracer, label_only=True
-        ),
+        **dict(_cost(export, session, windows, replies, "full")),
+        label_only=_cost(export, session, windows, replies, "label_only"),
         board=board.name,
         core=board.core,
         clock_hz=board.clock_hz,
@@ -153,7 +196,9 @@ def _result(
         synthetic=samples.synthetic,
         imported=not model.reads_counts,
         held_out=samples.held_out,
-        windows=len(replies),
+        windows=len(runs),
+        decisions=follower.decided if follower else 0,
+        state_bytes=state_bytes,
         mismatches=len(comparison.mismatched),
         first_mismatches=[
             Mismatch(window=index, parts=comparison.parts(index))
@@ -163,15 +208,15 @@ def _result(
         label_agreement=comparison.label_agreement if model.head else None,
         flash_bytes=Size(model=alone.flash_bytes if alone else None, total=stated.flash_bytes),
         ram_bytes=Size(
-            model=alone.static_ram_bytes + stack if alone else None,
-            total=stated.static_ram_bytes + int(replies["peak_stack_bytes"].max()),
+            model=alone.static_ram_bytes + state_bytes + stack if alone else None,
+            total=stated.static_ram_bytes + peak_stack,
         ),
         stack_bytes=stack,
         payload_bytes=_payload(model),
         battery=None,
         retries=session.device.link.retries,
-        profile=layer_profile(export, board, windows[median_window(ticks)]) if profile and tracer else None,
-        error=error,
+        profile=None if profiled is None else layer_profile(export, board, profiled),
+        error=replies.error,
     )
 
 

@@ -1,4 +1,4 @@
-"""Runs `aar_run` in Unicorn, and counts how often each block of code follows each other."""
+"""Runs the model in Unicorn, and counts how often each block of code follows each other."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -36,14 +36,19 @@ class Tracer:
         self._processor = Processor(image, board)
 
     def cost(self, window: Array, label_only: bool = False) -> TracedCost:
+        """Of the image's entry, which is aar_run."""
         return self._price(self._run(window, label_only)[_OUTSIDE_LAYERS])
+
+    def step_cost(self, step: str, state: bytes, window: Array, label_only: bool = False) -> TracedCost:
+        """Of the aar_step whose symbol is `step`, from this `state`."""
+        return self._price(self._run(window, label_only, (self._image.symbols[step], state))[_OUTSIDE_LAYERS])
 
     def layer_costs(self, window: Array) -> dict[int, TracedCost]:
         """By the index of the layer, for an image that was built with AAR_PROFILE."""
         layers = self._run(window, label_only=False)
         return {layer: self._price(edges) for layer, edges in layers.items() if layer != _OUTSIDE_LAYERS}
 
-    def _run(self, window: Array, label_only: bool) -> dict[int, _Edges]:
+    def _run(self, window: Array, label_only: bool, step: tuple[int, bytes] | None = None) -> dict[int, _Edges]:
         processor = self._processor
         marker = self._image.symbols.get("aar_profile", -1) & ~1
         edges: _Edges = Counter()
@@ -61,7 +66,10 @@ class Tracer:
         arguments = processor.buffer(0, window.tobytes()), 0 if label_only else processor.buffer(1)
         hook = processor.unicorn.hook_add(uc.UC_HOOK_BLOCK, on_block)
         try:
-            processor.call(self._image.entry, *arguments)
+            if step:
+                processor.call(step[0], processor.buffer(2, step[1]), *arguments)
+            else:
+                processor.call(self._image.entry, *arguments)
         finally:
             processor.unicorn.hook_del(hook)
         return layers

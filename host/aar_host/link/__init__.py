@@ -76,9 +76,10 @@ class Link:
                 return reply
             self.retries += 1
             self._wait_s[kind] = min(_BACK_OFF * self._wait_s[kind], patience_s / 4)
+        application = "bench" if kind < FrameKind.LOG_OPEN else "collar or logger"
         raise DeviceError(
             f"no answer from {self._port.port} in {patience_s:.0f} s; "
-            "check the cable, and that the board holds the bench application (aar-firmware flash)"
+            f"check the cable, and that the board holds the {application} application (aar-firmware flash)"
         )
 
     def receive(self) -> list[Frame]:
@@ -91,7 +92,7 @@ class Link:
             for frame in self.receive():
                 if frame.kind == FrameKind.FAULT:
                     raise DeviceFault(frame.body)
-                if frame.kind == FrameKind.UPLINK:
+                if frame.kind == FrameKind.UPLINK and kind < FrameKind.LOG_OPEN:
                     raise DeviceError(f"{self._port.port} runs the collar application; read it with aar-host listen")
                 if frame.sequence == self._sequence and frame.kind in (kind | REPLY, FrameKind.REFUSED):
                     return frame

@@ -1,88 +1,112 @@
-"""The export's own C, built for this PC, so that the labels are the device's and come quickly."""
+"""Decisions from the model's C, run on this PC, so that they are the device's and come quickly."""
 
 import ctypes
-import hashlib
 import os
-import platform
-import shlex
-import shutil
-import subprocess
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from aar.arrays import Array
-from aar.errors import StoreError, ToolError
-from aar.io.files import locked_folder
+from aar.errors import ModelError, ToolError
+from aar.graph.decisions import Decisions, margins_of
+from aar.graph.heads.base import label_of
+from aar.graph.model import Model
 from aar_export.stored import Export
-from aar_firmware.cache import Cache
+from aar_host.link.layouts import decision_type
+from aar_host.predict.compiled import load_compiled
 
-# The last two let CMSIS-NN compile where there are no Arm headers.
-_FLAGS = ["-std=c11", "-O2", "-w", "-fPIC", "-shared", "-D__GNUC_PYTHON__", "-D__RESTRICT=__restrict"]
-_INSTALL = {"Darwin": "xcode-select --install", "Windows": "winget install MartinStorsjo.LLVM-MinGW.UCRT"}
-_CHECK_WINDOWS = 8
+_CHECK_WINDOWS = 12
+_WARM_UP = 24  # windows
+_MIN_PART = 10 * _WARM_UP
+
+
+class Stream:
+    """One collar's windows, in order. Joined, what `feed` and `flush` return is `Model.decide` of all of them."""
+
+    def __init__(self, model: Model, library: ctypes.CDLL, arena_bytes: int, pool: Executor) -> None:
+        self._model, self._library, self._pool = model, library, pool
+        self._arena_bytes = arena_bytes
+        self._state = self._reset_state()
+
+    def feed(self, windows: Array, starts: Array) -> Decisions:
+        """The decisions that are ready. `starts` is true where a sequence begins.
+
+        Each core takes a part of a long batch. A part cannot wait for the state that the part before leaves, so it
+        guesses: it first runs a few earlier windows, by when a model has mostly forgotten the rest. A part whose guess
+        proves wrong by a single bit is run again, so the result is exact.
+        """
+        taken = self._model.graph.input.tensor
+        if windows.dtype != taken.dtype or windows.shape != (len(starts), taken.rows, taken.channels):
+            raise ModelError(f"the model takes {taken.dtype} windows of shape [n, {taken.rows}, {taken.channels}]")
+        windows, starts = np.ascontiguousarray(windows), np.ascontiguousarray(starts, bool)
+        count = max(1, min(os.cpu_count() or 1, len(windows) // _MIN_PART))
+        parts = [slice(*ends) for ends in pairwise(len(windows) * index // count for index in range(count + 1))]
+
+        def guessed(part: slice) -> tuple[bytes, Array, Array]:
+            state = self._reset_state() if part.start else self._state.copy()
+            before = slice(max(0, part.start - _WARM_UP), part.start)
+            self._follow(state, windows[before], starts[before])
+            return state.tobytes(), self._follow(state, windows[part], starts[part]), state
+
+        decided = []
+        for part, (guess, decisions, state) in zip(parts, list(self._pool.map(guessed, parts)), strict=True):
+            if guess == self._state.tobytes():
+                decided.append(decisions)
+                self._state = state
+            else:
+                decided.append(self._follow(self._state, windows[part], starts[part]))
+        return self._decisions(np.concatenate(decided))
+
+    def flush(self) -> Decisions:
+        """End the sequence, and give the decisions that were held back."""
+        decisions = self._room(0)
+        return self._decisions(decisions[: self._library.native_flush(self._state.ctypes, decisions.ctypes)])
+
+    def _follow(self, state: Array, windows: Array, starts: Array) -> Array:
+        arena, aligned = np.empty(self._arena_bytes // 8 + 1, np.int64), np.empty(windows.shape[1:], windows.dtype)
+        decisions = self._room(len(windows))
+        buffers = (array.ctypes for array in (arena, aligned, state, windows, starts))
+        return decisions[: self._library.native_follow(*buffers, len(windows), decisions.ctypes)]
+
+    def _reset_state(self) -> Array:
+        return np.zeros(self._model.state_bytes // 4, np.int32)
+
+    def _room(self, windows: int) -> Array:
+        return np.empty(windows + self._model.delay + 1, decision_type(self._model))
+
+    def _decisions(self, written: Array) -> Decisions:
+        model, labels, scores = self._model, written["label"].copy(), written["scores"].astype(np.int32)
+        unflagged = np.where(written["flag"], label_of(scores + np.array(model.bias or 0), model.multi_label), labels)
+        margins = margins_of(scores, unflagged, model.multi_label)
+        return Decisions(labels, written["confidence"].copy(), written["flag"].copy(), scores, margins)
+
+
+@contextmanager
+def decider(export: Export, cache: Path) -> Iterator[Callable[[], Stream]]:
+    """Yield a function that makes a new `Stream`."""
+    model = export.model
+    if model.head is None:
+        raise ModelError("this export has no head, so it gives no labels; export it again without --head none")
+    _ = export.library  # a float export has no C, and this says so
+    compiled = load_compiled(model, cache)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        stream, check = Stream(model, *compiled, pool), export.check_windows[:_CHECK_WINDOWS]
+        decided = [stream.feed(check, np.zeros(len(check), bool)), stream.flush()]
+        if model.exact and not np.array_equal(np.concatenate([d.labels for d in decided]), model.decide(check).labels):
+            raise ToolError("this PC's build does not give the reference's labels; set CC to another compiler")
+        yield lambda: Stream(model, *compiled, pool)
 
 
 @contextmanager
 def classifier(export: Export, cache: Path) -> Iterator[Callable[[Array], Array]]:
-    """Yield a function from int16 windows, [n, steps, channels], to the device's labels. It uses every core."""
-    cores = os.cpu_count() or 1
-    cache.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=cache.absolute(), ignore_cleanup_errors=True) as folder:  # /tmp may not allow code
-        library = _built(export, Path(folder, "model.so"), Cache(cache / "libraries"))
-        # The library's working memory is static, so each thread loads a copy of its own.
-        copies = [ctypes.CDLL(shutil.copy(library, f"{folder}{os.sep}{core}.so")) for core in range(cores)]
-    with ThreadPoolExecutor(cores) as pool:
+    with decider(export, cache) as new_stream:
 
         def classify(windows: Array) -> Array:
-            return np.concatenate(list(pool.map(_labels, copies, np.array_split(windows, cores))))
+            stream = new_stream()
+            return np.concatenate([stream.feed(windows, np.ones(len(windows), bool)).labels, stream.flush().labels])
 
-        check = export.check_windows[:_CHECK_WINDOWS]
-        if export.model.exact and not np.array_equal(classify(check), export.model.run(check).labels):
-            raise StoreError(f"the C in {export.c_folder} does not give the model's labels; run aar-export again")
         yield classify
-
-
-def _labels(library: ctypes.CDLL, windows: Array) -> Array:
-    aligned = np.empty(windows.shape[1:], np.int16)  # in a batch, every other window of odd size is not
-    address, labels = ctypes.c_void_p(aligned.ctypes.data), np.empty(len(windows), np.int32)
-    for index, window in enumerate(windows):
-        aligned[:] = window
-        labels[index] = library.aar_run(address, None)
-    if (labels < 0).any():
-        raise ToolError("CMSIS-NN refused a layer of this model; export it again with --kernels tuned")
-    return labels
-
-
-def _built(export: Export, path: Path, cache: Cache) -> Path:
-    """Put the shared library at `path`, from the cache if the same sources were compiled before."""
-    library, folder = export.library, export.c_folder
-    arguments = [*_FLAGS, *library.compile_flags, *(f"-I{name}" for name in library.include_dirs), *library.sources]
-    with locked_folder(export.folder):
-        digest = hashlib.sha256(repr((platform.system(), platform.machine(), arguments)).encode())
-        for source in sorted(folder.rglob("*.[ch]")):
-            digest.update(source.read_bytes())
-        if compiled := cache.recall(digest.hexdigest()):
-            path.write_bytes(compiled)
-            return path
-        command = [*_compiler(), *arguments, "-lm", "-o", str(path)]
-        done = subprocess.run(command, cwd=folder, capture_output=True, check=False)
-    if done.returncode:
-        raise ToolError(f"{command[0]} failed on {folder}:\n{done.stderr.decode(errors='replace')[-3000:]}")
-    cache.keep(digest.hexdigest(), path.read_bytes())
-    cache.prune()
-    return path
-
-
-def _compiler() -> list[str]:
-    """$CC, or else the first of the usual names."""
-    choices = [shlex.split(os.environ["CC"])] if os.environ.get("CC", "").strip() else [["cc"], ["gcc"], ["clang"]]
-    for choice in choices:
-        if shutil.which(choice[0]):
-            return choice
-    install = _INSTALL.get(platform.system(), "sudo apt-get install gcc libc6-dev")
-    raise ToolError(f"the C compiler {choices[0][0]} is not installed; run: {install}")

@@ -5,9 +5,8 @@
 #include "layout.h"
 
 #define PAINT 0xA5C3E187u
-#define UNUSED __attribute__((unused))
 #define KNOWN_CALL(name, code)                                                                                         \
-    NAKED static int32_t name(UNUSED const aar_input *window, UNUSED aar_answer *answer) {                             \
+    NAKED static int32_t name(void) {                                                                                  \
         THUMB(code "\n bx lr");                                                                                        \
     }
 /* 4 instructions, and 9,999 turns of 3. */
@@ -28,18 +27,20 @@ KNOWN_CALL(moves, REPEATED("movs r3, r2"))
 
 static uint32_t peak_stack;
 
-typedef int32_t (*measured_call)(const aar_input *window, aar_answer *answer);
+/* Arm passes these three in registers, so a function may take fewer. */
+typedef int32_t (*measured_call)(const void *, const void *, const void *);
+#define MEASURE(function, a, b, c) measure((measured_call)(void (*)(void))function, a, b, c)
 
 /* One copy for every call, so that the ticks around the call are always the same. */
-__attribute__((noinline)) static meter_reading measure(measured_call volatile call, const aar_input *window,
-                                                       aar_answer *answer) {
+__attribute__((noinline)) static meter_reading measure(measured_call volatile call, const void *volatile a,
+                                                       const void *volatile b, const void *volatile c) {
     uint32_t *base;
     __asm volatile("mov %0, sp" : "=r"(base));
     for (volatile uint32_t *word = stack_bottom; word < base; word++) {
         *word = PAINT;
     }
     uint32_t start = board_ticks();
-    int32_t label = call(window, answer);
+    int32_t label = call(a, b, c);
     uint32_t ticks = board_ticks() - start;
     volatile uint32_t *deepest = stack_bottom;
     while (deepest < base && *deepest == PAINT) {
@@ -51,14 +52,24 @@ __attribute__((noinline)) static meter_reading measure(measured_call volatile ca
 }
 
 meter_reading meter_run(const aar_input *window, aar_answer *answer) {
-    return measure(aar_run, window, answer);
+    return MEASURE(aar_run, window, answer, NULL);
 }
+
+#ifdef AAR_PENDING
+meter_reading meter_step(aar_state *state, const aar_input *window, aar_decision *decision) {
+    return MEASURE(aar_step, state, window, decision);
+}
+
+meter_reading meter_flush(aar_state *state, aar_decision *decision) {
+    return MEASURE(aar_flush, state, decision, NULL);
+}
+#endif
 
 meter_calibration meter_calibrate(void) {
     meter_calibration ticks;
-    ticks.empty = measure(empty, NULL, NULL).ticks;
-    ticks.moves = measure(moves, NULL, NULL).ticks;
-    ticks.divisions = measure(divisions, NULL, NULL).ticks;
+    ticks.empty = MEASURE(empty, NULL, NULL, NULL).ticks;
+    ticks.moves = MEASURE(moves, NULL, NULL, NULL).ticks;
+    ticks.divisions = MEASURE(divisions, NULL, NULL, NULL).ticks;
     return ticks;
 }
 

@@ -20,7 +20,12 @@ typedef struct {
 meter_reading meter_run(const aar_input *window, aar_answer *answer);
 meter_calibration meter_calibrate(void);
 
-/* The deepest that the stack has been in any meter_run, from its top. */
+#ifdef AAR_PENDING
+meter_reading meter_step(aar_state *state, const aar_input *window, aar_decision *decision);
+meter_reading meter_flush(aar_state *state, aar_decision *decision);
+#endif
+
+/* The deepest that the stack has been in any of these, from its top. */
 uint32_t meter_peak_stack(void);
 
 #endif

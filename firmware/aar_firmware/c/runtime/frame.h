@@ -7,7 +7,9 @@
 #include <stdint.h>
 
 /* A reply has the kind of its request with FRAME_REPLY set, and the same sequence number. */
-enum { FRAME_HELLO = 1, FRAME_LOAD, FRAME_RUN, FRAME_REPLY = 0x80, FRAME_REFUSED = 0xF0, FRAME_FAULT, FRAME_UPLINK };
+enum { FRAME_HELLO = 1, FRAME_LOAD, FRAME_RUN, FRAME_LOAD_STATE, FRAME_STEP, FRAME_FLUSH };
+enum { FRAME_LOG_OPEN = 0x10, FRAME_LOG_READ, FRAME_LOG_RELEASE };
+enum { FRAME_REPLY = 0x80, FRAME_REFUSED = 0xF0, FRAME_FAULT, FRAME_UPLINK };
 
 #define FRAME_HEADER 5
 #define FRAME_TRAILER 4
