@@ -61,7 +61,7 @@ def generate(model: Model, options: Options) -> tuple[Library, dict[str, bytes]]
     room = None if options.ram_bytes is None else options.ram_bytes - outside_arena
     plan = make_plan(graph, steps, max(head.scratch_bytes, sequence.scratch_bytes) if head and sequence else 0, room)
     calls = Calls(plan, source)
-    scratch, linked_as = calls.memory(plan.head_scratch), options.prefix or "aar"
+    scratch, linked_as = calls.memory(plan.head_scratch), options.prefix or f"aar_{model.hash[:8]}"
 
     def head_call(scores: str) -> str:
         assert head
@@ -84,7 +84,7 @@ def generate(model: Model, options: Options) -> tuple[Library, dict[str, bytes]]
         "counts_per_dps": COUNTS_PER_DPS,
         "flags": WINDOW_FLAGS,
         "linked_as": linked_as,
-        "renamed": () if linked_as in (options.prefix, "aar") else names.ENTRY_POINTS,
+        "renamed": () if options.prefix else names.ENTRY_POINTS,
     }
     texts = {"aar_model.c": render("aar_model.c", **facts), **_headers(render("aar_model.h", **facts), options.prefix)}
     # Kernels that are generated, or that call generated code, cannot be shared with another model.
