@@ -1,1 +1,1 @@
-"""An exported model on the PC: from recordings to labels, bouts, time budgets and an ethogram."""
+"""An exported model on the PC: labels, bouts and time budgets of new recordings, and scores of labelled ones."""

@@ -1,105 +1,124 @@
-"""From an export and recordings to a folder of results."""
+"""From an export and recordings to what each animal did."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import polars as pl
 from pydantic import BaseModel
 
-from aar.arrays import Array
-from aar.dataset import timed_windows
+from aar.clocks import Clock
+from aar.dataset import Data, TimedWindows
 from aar.dataset.audit import Audit
 from aar.dataset.recording import is_synthetic
 from aar.dataset.sources import open_dataset
-from aar.errors import AarError, ModelError, StoreError
-from aar.io.files import atomic_file
+from aar.dataset.zones import zone_named
+from aar.errors import AarError, DataError
 from aar.io.sheets import write_sheet
 from aar_export.stored import Export
-from aar_host.predict.native import classifier
-from aar_host.predict.picture import draw_timeline
-from aar_host.predict.timeline import label_windows
+from aar_host.predict.activity import Activity, per_day
+from aar_host.predict.following import OnWindows, follow
+from aar_host.predict.recordings import judgeable_windows
+from aar_host.predict.results import check_free, written_together
 
-FILES = {"labels": "labels.csv", "bouts": "bouts.csv", "budgets": "budgets.csv", "ethogram": "ethogram.png"}
+FILES = {
+    "labels": "labels.csv",
+    "bouts": "bouts.csv",
+    "budgets": "budgets.csv",
+    "summary": "summary.csv",
+    "ethogram": "ethogram.png",
+}
 
 
 class Prediction(BaseModel):
+    """The tables by behaviour are of all animals together."""
+
     model_hash: str
     synthetic: bool  # the recordings, or those that the model learned from
     animals: int
     windows: int
     bouts: int
     recorded_minutes: float
-    minutes: dict[str, float]  # of each behaviour, in all
+    minutes: dict[str, float]
+    minutes_a_day: dict[str, float | None]
+    bouts_a_day: dict[str, float | None]
+    mean_bout_seconds: dict[str, float | None]
+    flagged_minutes: dict[str, float]  # by flag; this time has no behaviour
     files: dict[str, str]
     notes: list[str]  # what reading dropped or doubted
 
 
 def predict(
     export: Export,
-    data: Path,
+    data: Data,
     out: Path,
     cache: Path,
     zone: str | None = None,
     force: bool = False,
-    on_windows: Callable[[int], None] = lambda count: None,
+    on_windows: OnWindows = lambda count: None,
 ) -> Prediction:
-    """Label every window of `data` as the device would. Labels that the recordings have are ignored."""
-    model, paths = export.model, {key: out / name for key, name in FILES.items()}
-    if model.head is None:
-        raise ModelError("this export has no head, so it gives no labels; export it again without --head none")
-    model.require_counts()
-    _check_zone(zone)
-    _check_free(list(paths.values()), data, force)
-    audit = Audit()
-    with classifier(export, cache) as classify:
+    """Write the tables and the picture of `label_recordings` to the folder `out`."""
+    from aar_host.predict.picture import draw_activity  # slow to load
 
-        def counted(windows: Array) -> Array:
-            on_windows(len(windows))
-            return classify(windows)
-
-        timeline = label_windows(model, timed_windows(data, model.shape, audit=audit), counted, zone)
-    tables = {"labels": timeline.labels(), "bouts": timeline.bouts(), "budgets": timeline.budgets()}
-    with ExitStack() as stack:  # so that a failure leaves none of the four new beside old ones
-        scratch = {key: stack.enter_context(atomic_file(path)) for key, path in paths.items()}
-        for key, table in tables.items():
-            write_sheet(table, scratch[key])
-        draw_timeline(timeline, scratch["ethogram"])
-    animals = timeline.windows["animal"].unique()
-    totals = tables["budgets"].group_by("model_label", maintain_order=True).agg(pl.col(pl.Float64).sum().round(2))
+    paths = {key: Path(out, name) for key, name in FILES.items()}
+    check_free(paths.values(), data, force)
+    activity, notes = label_recordings(export, data, cache, zone, on_windows)
+    with written_together(paths) as scratch:
+        for key, table in ("labels", activity.labels), ("bouts", activity.bouts):
+            times = (pl.Series(end, map(activity.clock.written, table[end]), pl.String) for end in ("start", "stop"))
+            write_sheet(table.with_columns(times), scratch[key])
+        write_sheet(activity.budgets, scratch["budgets"])
+        write_sheet(activity.summary, scratch["summary"])
+        draw_activity(activity, scratch["ethogram"])
+    animals = activity.windows["animal"].unique()
+    totals = per_day(activity.summary.drop("animal").group_by("model_label", maintain_order=True).sum())
+    totals = totals.with_columns(pl.col(pl.Float64).round(2))
+    keys = "minutes", "minutes_a_day", "bouts_a_day", "mean_bout_seconds"
     return Prediction(
-        model_hash=model.hash,
+        model_hash=export.model.hash,
         synthetic=export.manifest.synthetic or any(map(is_synthetic, animals)),
         animals=len(animals),
-        windows=len(timeline.windows),
-        bouts=len(tables["bouts"]),
+        windows=len(activity.windows),
+        bouts=len(activity.bouts),
         recorded_minutes=totals["recorded_minutes"][0],
-        minutes=dict(totals.select("model_label", "minutes").iter_rows()),
+        **{key: dict(totals.select("model_label", key).iter_rows()) for key in keys},
+        flagged_minutes=activity.flagged_minutes,
         files={key: str(path) for key, path in paths.items()},
-        notes=_notes(audit),
+        notes=notes,
     )
 
 
-def _notes(audit: Audit) -> list[str]:
-    """Samples that training would drop for their labels get a prediction like any others."""
+def label_recordings(
+    export: Export, data: Data, cache: Path, zone: str | None = None, on_windows: OnWindows = lambda count: None
+) -> tuple[Activity, list[str]]:
+    """Label every window as the device would, whatever labels it has. Also give what reading dropped or doubted."""
+    if zone:
+        _check_zone(zone)
+    audit = Audit()
+    followed = follow(export, _on_one_clock(judgeable_windows(export, data, audit), zone), cache, on_windows)
+    # Samples that training would drop for their labels get a prediction like any others.
     for reason in [reason for reason in audit.dropped if "label" in reason]:
         del audit.dropped[reason]
-    return audit.lines
+    if Clock.UTC in followed.clocks.values():
+        zone = zone or open_dataset(data).description.time.zone
+    return Activity.of(export.model, followed, zone), audit.lines
 
 
-def _check_zone(zone: str | None) -> None:
+def _check_zone(zone: str) -> None:
     try:
-        pl.Series([0], dtype=pl.Datetime).dt.replace_time_zone(zone)
-    except pl.exceptions.PolarsError:
+        zone_named(zone)
+    except ValueError:
         raise AarError(f"there is no time zone {zone!r}; use a name such as Europe/Zurich") from None
 
 
-def _check_free(paths: list[Path], data: Path, force: bool) -> None:
-    read = {source.path.resolve() for source in open_dataset(data).files}
-    for path in paths:
-        if path.resolve() in read:
-            raise StoreError(f"{path} is among the files being read; choose an --out outside the recordings")
-        if path.exists() and not force:
-            raise StoreError(f"{path} exists; add --force to replace it, or choose another --out")
-    if paths[0].parent.is_file():
-        raise StoreError(f"{paths[0].parent} is a file; --out names a folder")
+def _on_one_clock(batches: Iterable[TimedWindows], zone: str | None) -> Iterator[TimedWindows]:
+    """Refuse files whose days cannot be told in the same way."""
+    first = None
+    for batch in batches:
+        first = first or batch
+        if batch.clock is not first.clock and (batch.clock.dated or first.clock.dated):
+            raise DataError(
+                f"{first.file} has {first.clock.value}, but {batch.file} has {batch.clock.value}; predict them apart"
+            )
+        if zone and batch.clock is not Clock.UTC:
+            raise DataError(f"--timezone is for {Clock.UTC.value}, and {batch.file} has {batch.clock.value}")
+        yield batch
