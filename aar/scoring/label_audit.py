@@ -11,9 +11,10 @@ MAX_OFFSET_SECONDS = 15 * 3600  # covers any time zone
 MAX_DOUBTFUL_BOUTS = 20
 
 # The best of thousands of shifts always beats no shift by a little, so it is believed only if it passes all of these.
-MIN_MENDED = 0.3  # the share of the disagreement between labels and predictions that it removes
-MIN_AGREEMENT = 0.6  # after it
-MIN_CONSISTENCY = 2.5  # the bouts' summed gain over its standard error; six equal gains and no loss fall just short
+MIN_SHIFT = 0.8  # windows; a model may lag by less
+MIN_MENDED = 0.1  # the share of the disagreement between labels and predictions that it removes
+MIN_KAPPA = 0.3  # Cohen's, after it: the agreement beyond chance
+MIN_CONSISTENCY = 2.0  # the bouts' summed gain over its standard error; raised for a far shift, as more were tried
 
 _BLOCK = 1 << 16  # windows that one FFT covers
 
@@ -45,9 +46,9 @@ def label_offsets(predictions: Predictions) -> dict[str, float]:
         if seconds[:, -1].any():
             correlation = _correlation(place[own], seconds, predicted, reach)
             shift = int(correlation[1:-1].argmax()) + 1 - reach
-            believed = shift != 0 and _is_believable(shift, place[own], bout[own] - bout[first], seconds, predicted)
-            offset = (shift + _vertex(*correlation[reach + shift - 1 :][:3])) * window if believed else 0.0
-            offsets[predictions.animals[predictions.animal[first]]] = round(offset, 1)
+            finer = shift + _vertex(*correlation[reach + shift - 1 :][:3])
+            believed = abs(finer) >= MIN_SHIFT and _is_believable(shift, place[own], bout[own], seconds, predicted)
+            offsets[predictions.animals[predictions.animal[first]]] = round(finer * window, 1) if believed else 0.0
     return offsets
 
 
@@ -75,15 +76,22 @@ def _correlation(place: Array, seconds: Array, predicted: Array, reach: int) -> 
 def _is_believable(shift: int, place: Array, bout: Array, seconds: Array, predicted: Array) -> bool:
     """Compare the labels as they are with the labels shifted, where a prediction meets both."""
     met = np.searchsorted(place, place + shift).clip(max=len(place) - 1)
-    rows = np.flatnonzero(place[met] == place + shift)
+    rows = np.flatnonzero((place[met] == place + shift) & (seconds[:, -1] > 0))
     own, labelled = seconds[rows, :-1], seconds[rows, -1:]
-    # Each second of a wrong label disagrees twice: in the class that was missed, and in the one that was given.
-    before, after = (np.where(predicted[at], labelled - own, own).sum(axis=1) / 2 for at in (rows, met[rows]))
-    gains = np.bincount(bout[rows], before - after)
+    if not len(rows):
+        return False
+
+    def disagreement(guess: Array) -> Array:
+        return np.asarray((guess * (labelled - own) + (1 - guess) * own).sum(axis=1))
+
+    shifted = predicted[met[rows]]
+    before, after, chance = map(disagreement, (predicted[rows], shifted, labelled.T @ shifted / labelled.sum()))
+    gains = np.bincount(bout[rows] - bout[0], before - after)
+    tried = 1 + abs(shift) * (bout[-1] - bout[0]) / len(bout)  # shifts that are a bout apart count as separate tries
     return bool(
         gains.sum() > MIN_MENDED * before.sum()
-        and after.sum() < (1 - MIN_AGREEMENT) * labelled.sum()
-        and gains.sum() > MIN_CONSISTENCY * np.linalg.norm(gains)
+        and after.sum() < (1 - MIN_KAPPA) * chance.sum()
+        and gains.sum() > np.sqrt(MIN_CONSISTENCY**2 + 2 * np.log(tried)) * np.linalg.norm(gains)
     )
 
 

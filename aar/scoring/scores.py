@@ -48,7 +48,20 @@ class Scores(Measures[float]):
     label_offset_seconds: dict[str, float]
     doubtful_bouts: list[DoubtfulBout]
 
-    def table(self) -> pl.DataFrame:
+    def measure_table(self) -> pl.DataFrame:
+        """A row for each measure, of all behaviours or of one, with its interval."""
+        rows = []
+        for key, intervals in self.intervals:
+            values = getattr(self, key)
+            for name in self.f1 if isinstance(values, dict) else [None]:
+                value, ends = (values, intervals) if name is None else (values[name], intervals[name])
+                rows.append((key, name, value, *(ends or (None, None))))
+        schema = dict.fromkeys(("measure", "behaviour"), pl.String) | dict.fromkeys(
+            ("value", "low", "high"), pl.Float64
+        )
+        return pl.DataFrame(rows, schema, orient="row")
+
+    def animal_table(self) -> pl.DataFrame:
         """A row for each animal and behaviour."""
         rows = [
             {"animal": animal, "behaviour": name} | {key: by[name] for key, by in own if isinstance(by, dict)}
