@@ -10,12 +10,15 @@ from rich.console import RenderableType
 from rich.table import Table
 
 from aar.errors import AarError
+from aar.hardware.targets import DEFAULT_CORE, TARGETS, find_target
 from aar.io.command import RUNS, AsJson, Command, Runs, report
 
 if TYPE_CHECKING:
     from aar_export.stored import Export
 
 app = Command("Write a run as ONNX, TFLite Micro and C, run each, and compare it with the reference.")
+_CORES = f"Tune the C for this core: {', '.join(TARGETS)}."
+_BIAS = "Add this to a behaviour's log odds, to find more or fewer of its events; aar-host evaluate shows the curve."
 
 
 def size(text: str) -> int:
@@ -39,7 +42,10 @@ def main(
     trees: Annotated[Literal["tables", "m2cgen"], typer.Option(help="Our tables, or m2cgen's code.")] = "tables",
     flash: Annotated[int | None, typer.Option(parser=size, help="Flash for the model, as in 256k.")] = None,
     ram: Annotated[int | None, typer.Option(parser=size, help="RAM for the model, as in 32k.")] = None,
-    board: Annotated[str | None, typer.Option(help="Take the budgets from this board.")] = None,
+    board: Annotated[str | None, typer.Option(help="Take the core and the budgets from this board.")] = None,
+    core: Annotated[str | None, typer.Option(help=_CORES, show_default=DEFAULT_CORE)] = None,
+    prefix: Annotated[str | None, typer.Option(help="In place of aar in the C names, for a second model.")] = None,
+    bias: Annotated[list[str] | None, typer.Option(metavar="BEHAVIOUR=NATS", help=_BIAS)] = None,
     cmsis_nn: Annotated[Path | None, typer.Option(help="Your own copy of CMSIS-NN, release 4.0 to 7.x.")] = None,
     source: Annotated[Path | None, _importing("An int8 .tflite or a LightGBM text model.", "--from")] = None,
     name: Annotated[str | None, _importing("Name of the run to store it as.")] = None,
@@ -50,12 +56,20 @@ def main(
     runs: Runs = RUNS,
     as_json: AsJson = False,
 ) -> None:
+    from aar.hardware.boards import find_board
+    from aar.scoring.events import parse_bias
     from aar_export.c.library import Options
     from aar_export.export import Request, export_run
     from aar_export.fitting import Budget
     from aar_export.imported.inputs import Inputs
     from aar_export.imported.run import import_model
 
+    options = Options(kernels, trees, cmsis_nn, target=find_target(core or DEFAULT_CORE), prefix=prefix)
+    if core and board and (own := find_board(board).target) != options.target:
+        raise AarError(f"{board} has a {own.name}, not a {core}; give either --board or --core")
+    request = Request(
+        int8 or source is not None, head != "none", options, Budget(flash, ram, board), parse_bias(bias or ())
+    )
     if rate is not None and data is None:
         raise AarError("--rate says how to read the recordings of --data, and there are none")
     if source is not None:
@@ -64,9 +78,6 @@ def main(
         import_model(source, runs, model, classes, Inputs(data, rate) if data else None, force)
     elif model is None or any((name, labels, data, rate, force)):
         raise AarError("give --model to export a run, or --from with --name and its other options to import a file")
-    request = Request(
-        int8 or source is not None, head != "none", Options(kernels, trees, cmsis_nn), Budget(flash, ram, board)
-    )
     result = _describe(export_run(runs, model, request))
     report(result, as_json, *_for_a_person(result))
 
@@ -79,7 +90,7 @@ def _describe(export: "Export") -> dict[str, Any]:
     result["file_bytes"] = {path.name: path.stat().st_size for path in sorted(export.folder.glob("model.*"))}
     if library:
         result["c"] = library.model_dump(
-            include={"kernels", "arena_bytes", "constant_bytes", "flash_bytes", "ram_bytes"}
+            include={"kernels", "core", "arena_bytes", "constant_bytes", "flash_bytes", "ram_bytes"}
         )
     return result
 
@@ -96,7 +107,7 @@ def _for_a_person(result: dict[str, Any]) -> Iterator[RenderableType]:
         table.add_row(name, f"{length:,} B", share(name.removeprefix("model.")))
     if library := result.get("c"):
         sizes = f"up to {library['flash_bytes']:,} B flash, {library['ram_bytes']:,} B RAM"
-        table.add_row("c/", sizes, "see aar-host bench")
+        table.add_row(f"c/, for {library['core']}", sizes, "see aar-host bench")
     if result["agreement"]["float"] is not None:
         table.add_row("float model", "", share("float"))
     yield table

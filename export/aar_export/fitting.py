@@ -39,8 +39,10 @@ class Fitted:
 
 
 def fit_to_budget(model: Model, options: c.Options, budget: Budget, kept: KeptWindows) -> Fitted:
-    """Generate the C library, with a smaller head if the whole one does not fit."""
+    """Generate the C library, for the core of any board, with a smaller head if the whole one does not fit."""
     notes: list[str] = []
+    if budget.board is not None:
+        options = replace(options, target=find_board(budget.board).target)
     budget = budget.on_board(model)
     options = replace(options, ram_bytes=budget.ram)
     if budget.flash is not None:

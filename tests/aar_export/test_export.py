@@ -8,7 +8,7 @@ import typer
 
 from aar.errors import AarError, ModelError, StoreError, ToolError
 from aar.graph.passes.quantise import on_grid, quantise
-from aar.hardware.boards import BOARDS, Region
+from aar.hardware.boards import BOARDS, Region, board_with
 from aar.io.files import locked_folder
 from aar_export.c import cmsis
 from aar_export.c.library import Options, generate, save, write_library
@@ -68,15 +68,32 @@ def test_the_command_writes_and_checks_every_format(runs):
     assert {"model.onnx", "model.tflite", "model_tflite.c", "c", "manifest.json"} <= names
 
 
+def test_the_command_takes_a_core_a_prefix_and_a_bias(runs):
+    options = "--core", "cortex-m0plus", "--prefix", "herd", "--bias", f"{AWKWARD[2]}=20"
+    command("aar_export", "--model", "m", "--int8", "--runs", runs, *options)
+    export = open_export(runs, "m")
+    assert export.library.core == "cortex-m0plus"
+    assert (export.c_folder / "herd_model.h").is_file()
+    assert np.argmax(export.model.bias) == 2
+    refused = command("aar_export", "--model", "m", "--int8", "--core", "cortex-m7", "--board", "nrf52840dk")
+    assert "has a cortex-m4" in refused.stderr
+
+
+def test_a_board_implies_its_core(runs):
+    board = board_with("cortex-m7").name
+    assert export_run(runs, "m", Request(budget=Budget(board=board))).library.core == "cortex-m7"
+
+
 def test_a_run_that_is_replaced_as_export_starts_gets_its_own_export(runs, stored_run, monkeypatch):
     model = replace(stored_run.int8_model, classes=("a", "b", "c"))
     description = stored_run.description.model_copy(update={"int8_hash": model.hash})
 
     def lock_after_training(folder):
+        monkeypatch.undo()
         save_run(replace(stored_run, folder=folder, description=description, int8_model=model), {}, force=True)
         return locked_folder(folder)
 
-    monkeypatch.setattr("aar_export.export.locked_folder", lock_after_training)
+    monkeypatch.setattr("aar_train.runs.locked_folder", lock_after_training)
     assert export_run(runs, "m", Request()).model.hash == model.hash
 
 

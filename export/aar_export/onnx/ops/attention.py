@@ -4,7 +4,8 @@ import numpy as np
 
 from aar.graph import ops
 from aar.graph.core import Node
-from aar.graph.ops.attention import FLOAT_ROWS, FULL_WEIGHT, POOL_BLOCK, SCORE_BITS, TABLE_BITS, WEIGHT_TABLE
+from aar.graph.ops.attention import FULL_WEIGHT, POOL_BLOCK, SCORE_BITS, TABLE_BITS, WEIGHT_TABLE
+from aar.graph.ops.conv import FLOAT_ROWS
 from aar_export.onnx.builder import OnnxBuilder, Rules, by_precision, int64
 from aar_export.onnx.ordered import exp2, product, softmax
 from aar_export.onnx.stored import saturate, stored
