@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from aar.arrays import Array
 from aar.clocks import DAY
 from aar.dataset.audit import listed
-from aar.dataset.recording import changes, runs
+from aar.dataset.recording import changes
 from aar.errors import AarError
 from aar.graph.decisions import NAT
 from aar.graph.model import Model
@@ -20,8 +20,9 @@ from aar.scoring.tally import interval, ratio
 
 MAX_BIAS = 32  # nats
 CURVE = (-6, -4, -3, -2, -1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2, 3, 4, 6)  # the biases that are tried
-# Without this limit, an alarm that never stops would find every event at the cost of a few false alarms.
-MAX_ALARM_SECONDS = 60
+# False alarms within so long of one that was counted are part of it. Counting unbroken runs instead would let an alarm
+# that never stops score best of all.
+ALARM_SECONDS = 60
 
 
 class OperatingPoint(BaseModel):
@@ -71,7 +72,7 @@ def _lead(scores: Array, bias: Array, behaviour: int, multi_label: bool) -> Arra
 class _Finder:
     """An event is a run of windows with some of the behaviour's label, and is found if one of them predicts it.
 
-    A false alarm is a run of labelled windows that predict it, and that are neither in an event nor next to one.
+    A false alarm starts at a labelled window that predicts it, and that is neither in an event nor next to one.
     """
 
     def __init__(self, predictions: Predictions, behaviour: int) -> None:
@@ -81,19 +82,28 @@ class _Finder:
         self._first = np.flatnonzero(self._inside & (changes(self._inside) | after_gap))
         beside = (np.roll(self._inside, 1) & ~after_gap) | np.roll(self._inside & ~after_gap, -1)
         self._outside = (predictions.labelled > 0) & ~self._inside & ~beside
+        self._alarm_windows = max(round(ALARM_SECONDS / predictions.window_seconds), 1)
+        self._place = np.cumsum(1 + after_gap * self._alarm_windows)  # in windows; a gap ends an alarm
         self._days = self._by_animal(slice(None), predictions.labelled) / DAY
 
     def score(self, alarms: Array, bias: float) -> tuple[OperatingPoint, Array]:
         """The point, and [[found, events], [false alarms, days]] with a last axis over the animals."""
-        predictions, false = self._predictions, alarms & self._outside
+        predictions, false = self._predictions, self._counted(np.flatnonzero(alarms & self._outside))
         found = np.logical_or.reduceat(alarms & self._inside, self._first)
-        first, lengths = runs(changes(false) | predictions.after_gap)
-        repeats = false[first] * np.ceil(lengths / max(MAX_ALARM_SECONDS // predictions.window_seconds, 1))
         events = self._by_animal(self._first, found), self._by_animal(self._first, None)
-        counts = np.array([events, [self._by_animal(first, repeats), self._days]])[..., self._days > 0]
+        counts = np.array([events, [self._by_animal(false, None), self._days]])[..., self._days > 0]
         recall, a_day = ratio(*counts.sum(axis=-1).T)
         f1 = f1_of(self._true[alarms].sum(), self._true.sum() + self._uncovered, predictions.labelled[alarms].sum())
         return OperatingPoint(bias=bias, recall=recall, false_alarms_a_day=a_day, f1=float(f1)), counts
+
+    def _counted(self, windows: Array) -> Array:
+        """Those of the windows that start an alarm."""
+        places = self._place[windows]
+        following, at, first = np.searchsorted(places, places + self._alarm_windows).tolist(), 0, []
+        while at < len(following):
+            first.append(at)
+            at = following[at]
+        return windows[first]
 
     def _by_animal(self, windows: Array | slice, weights: Array | None) -> Array:
         return np.bincount(self._predictions.animal[windows], weights, len(self._predictions.animals))

@@ -12,12 +12,14 @@ from aar.graph.decisions import FLAGS
 from aar.scoring.events import Events, score_events
 from aar.scoring.label_audit import DoubtfulBout, doubtful_bouts, label_offsets
 from aar.scoring.predictions import Predictions
-from aar.scoring.tally import Tally, interval
+from aar.scoring.tally import MINUTES_A_DAY, Tally, interval
 
 RARE = 0.2  # a behaviour with less than this share of the labelled time is also scored as events
 CALIBRATION_BINS = 10
 
-_SHARES = ("macro_f1", "f1", "precision", "recall")
+_HIGHEST = dict.fromkeys(("macro_f1", "f1", "precision", "recall"), 1) | dict.fromkeys(
+    ("minutes_a_day", "true_minutes_a_day"), MINUTES_A_DAY
+)
 _T = TypeVar("_T")
 
 
@@ -75,7 +77,7 @@ def score(predictions: Predictions, events: Collection[str] = ()) -> Scores:
     """`events` names behaviours to score as events beside the rare ones."""
     tally, classes = Tally.of(predictions), predictions.classes
     intervals = {
-        key: interval(value, tally.measures_without_each[key], 1 if key in _SHARES else np.inf)
+        key: interval(value, tally.measures_without_each[key], _HIGHEST.get(key, np.inf))
         for key, value in tally.measures.items()
     }
     by_animal = {

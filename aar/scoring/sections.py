@@ -41,18 +41,17 @@ def summary(scores: Scores, title: str = "Scores") -> Section:
 
 def behaviours(scores: Scores) -> Section:
     columns = {"F1": ("f1", ".2f"), "Precision": ("precision", ".2f"), "Recall": ("recall", ".2f")}
-    return _by_behaviour("Behaviours", "", scores, columns)
+    return Section("Behaviours", "", ("Behaviour", *columns), _by_behaviour(scores, columns))
 
 
 def budget(scores: Scores) -> Section:
-    columns = {
-        "Labelled": ("true_minutes_a_day", ",.0f"),
-        "Predicted": ("minutes_a_day", ",.0f"),
-        "Error": ("budget_errors", ",.0f"),
-        "Bouts over true": ("bout_ratios", ".1f"),
-    }
+    columns = {"Error": ("budget_errors", ",.0f"), "Bouts over true": ("bout_ratios", ".1f")}
+    rows = [
+        (name, *(_figure(by[name], ",.0f") for by in (scores.true_minutes_a_day, scores.minutes_a_day)), *errors)
+        for name, *errors in _by_behaviour(scores, columns)
+    ]
     remark = "Minutes in a day of labelled time, as a mean over animals. The error is the mean size of each animal's."
-    return _by_behaviour("Time budget and bouts", remark, scores, columns)
+    return Section("Time budget and bouts", remark, ("Behaviour", "Labelled", "Predicted", *columns), rows)
 
 
 def confusion(scores: Scores) -> Section:
@@ -105,7 +104,7 @@ def events(scores: Scores) -> Section:
         )
         for name, x in scores.events.items()
     ]
-    remark = "An event is found if any of its windows predicts it. A false alarm counts once for each minute it lasts."
+    remark = "An event is found if any of its windows predicts it. False alarms count at most once a minute."
     return Section("Events", remark, ("Behaviour", "Events", "Found", "False alarms a day"), rows)
 
 
@@ -134,19 +133,10 @@ def doubts(scores: Scores, most: int | None = None) -> Section:
     return Section("Bouts to check", remark, headings, rows, 5)
 
 
-def _by_behaviour(title: str, remark: str, scores: Scores, columns: dict[str, tuple[str, str]]) -> Section:
-    """`columns` gives each heading's measure and its format."""
-    rows = [
-        (
-            name,
-            *(
-                _figure(getattr(scores, key)[name], form, getattr(scores.intervals, key)[name])
-                for key, form in columns.values()
-            ),
-        )
-        for name in scores.f1
-    ]
-    return Section(title, remark, ("Behaviour", *columns), rows)
+def _by_behaviour(scores: Scores, columns: dict[str, tuple[str, str]]) -> list[tuple[str, ...]]:
+    """Rows of measures with their intervals. `columns` gives each heading's measure and its format."""
+    tables = [(getattr(scores, key), form, getattr(scores.intervals, key)) for key, form in columns.values()]
+    return [(name, *(_figure(by[name], form, ends[name]) for by, form, ends in tables)) for name in scores.f1]
 
 
 def _figure(value: float | None, form: str = ".2f", interval: tuple[float, float] | None = None) -> str:

@@ -145,7 +145,7 @@ def test_events_are_found_or_missed_whole_and_the_curve_is_what_a_bias_gives():
     assert (events.events, events.recall, events.false_alarms_a_day) == pytest.approx((3, 1 / 3, a_day))
     curve = {point.bias: (point.recall, point.false_alarms_a_day / a_day) for point in events.curve}
     assert [*curve[-3], *curve[1], *curve[2]] == pytest.approx([0, 0, 2 / 3, 1, 2 / 3, 2])
-    assert curve[6] == pytest.approx((1, 1 + 3 + 4 + 14))  # an endless alarm counts for each minute
+    assert curve[6] == pytest.approx((1, 20))  # an endless alarm counts once in each of the 20 minutes
     bias = with_bias(replace(small_model(), classes=CLASSES), parse_bias(["walk=2"])).bias
     moved = replace(predictions(truth, (scores + bias).argmax(axis=1), scores=scores), bias=bias)
     assert dict(score(moved).events["walk"]).items() >= dict(next(p for p in events.curve if p.bias == 2)).items()
