@@ -1,6 +1,7 @@
 """Every operator. Float32 arithmetic is in a fixed order, with no fused multiply-add."""
 
 from aar.graph.ops.attention import Attention, AttentionPool
+from aar.graph.ops.bands import BandStatistics
 from aar.graph.ops.conv import Conv
 from aar.graph.ops.features import Features, Signals
 from aar.graph.ops.gravity import GravitySplit
@@ -16,6 +17,7 @@ __all__ = [
     "Attention",
     "AttentionPool",
     "AveragePool",
+    "BandStatistics",
     "Concat",
     "Constant",
     "Conv",

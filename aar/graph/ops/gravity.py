@@ -14,6 +14,12 @@ NOISE_FLOOR = np.float32(400)
 SWAY_FLOOR = np.sqrt(NOISE_FLOOR)
 
 
+def sensor_axes(channels: tuple[str, ...]) -> tuple[int, ...]:
+    """The channels of the accelerometer's x, y and z, then of any gyroscope's."""
+    names = ACCELEROMETER + (GYROSCOPE if set(channels) & set(GYROSCOPE) else ())
+    return tuple(channels.index(name) if name in channels else ABSENT for name in names)
+
+
 class GravitySplit(Op):
     """Four float32 signals for each sensor of the int16 window: movement along gravity, across it and in all, and sway.
 
@@ -30,8 +36,7 @@ class GravitySplit(Op):
 
     @classmethod
     def of(cls, channels: tuple[str, ...], lag: int) -> "GravitySplit":
-        names = ACCELEROMETER + (GYROSCOPE if set(channels) & set(GYROSCOPE) else ())
-        return cls(tuple(channels.index(name) if name in channels else ABSENT for name in names), lag)
+        return cls(sensor_axes(channels), lag)
 
     def output_shape(self, *inputs: Tensor) -> tuple[int, int]:
         return inputs[0].rows, len(self.axes) // 3 * 4
