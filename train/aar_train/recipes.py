@@ -25,7 +25,12 @@ _FEATURES = (*_SIGNALS, "features")
 DEFAULT = "collar"
 
 RECIPES = {
-    "collar": Recipe("A small CNN on movement along and across gravity", "collar.network:extract", None),
+    "collar": Recipe(
+        "Statistics of each octave of movement, two dense layers and a GRU",
+        "collar.training:extract",
+        None,
+        remembers=True,
+    ),
     "a": Recipe("Top 250 handcrafted features, LightGBM", "handcrafted:top_of_paper_1", "lightgbm", ("top",)),
     "b": Recipe("Attention extractor, 24 features, LightGBM", "attention:extract", "lightgbm"),
     "c": Recipe("B's extractor, 5 nearest neighbours", "attention:extract", "neighbours"),

@@ -40,7 +40,7 @@ Axes: TypeAlias = Sequence[Array]  # three signals
 
 
 class BandStatistics(Op):
-    """An int8 vector from the int16 window. For each sensor `_along_and_across`, and then any `_by_axis` and gravity."""
+    """From the int16 window to int8: `_along_and_across` for each sensor, and then any `_by_axis` and gravity."""
 
     reads_counts: ClassVar[bool] = True
 
@@ -72,8 +72,18 @@ class BandStatistics(Op):
         """The length of the vector's first part, which does not depend on how the sensor is turned."""
         return len(self.axes) // 3 * (9 * self.bands + 2 * len(self.lags) + 3)
 
+    @property
+    def size(self) -> int:
+        return self.turn_proof_size + self.posture * (9 * self.bands + 6)
+
+    @property
+    def is_level_or_gravity(self) -> Array:
+        """For each statistic. All others are ratios, which do not change with the strength of the movement."""
+        places, each_sensor = np.arange(self.size), self.turn_proof_size // (len(self.axes) // 3)
+        return np.where(places < self.turn_proof_size, places % each_sensor < 2 * self.bands, places >= self.size - 3)
+
     def output_shape(self, *inputs: Tensor) -> tuple[int, int]:
-        return 1, self.turn_proof_size + self.posture * (9 * self.bands + 6)
+        return 1, self.size
 
     def node(self, window: Node) -> Node:
         return Node(self, (window,), Tensor(*self.output_shape(window.tensor), "int8"), "bands")
@@ -158,7 +168,9 @@ def _along_and_across(bands: _Bands, lags: tuple[int, ...]) -> list[Array]:
     swaying = _root((mean(sway * sway) + 1) * 64)
 
     quick = np.concatenate([bands.band(signal, -1) for signal in bands.signals])
-    echoes = [_total(quick.take(np.arange(lag, bands.rows), 1) * quick.take(np.arange(bands.rows - lag), 1)) for lag in lags]
+    echoes = [
+        _total(quick.take(np.arange(lag, bands.rows), 1) * quick.take(np.arange(bands.rows - lag), 1)) for lag in lags
+    ]
     echo_v, echo_a, echo_b = _channels(_over(np.concatenate(echoes), bands.rows), 0, len(lags))
     quick_along, quick_across = bands.band(along, -1), bands.band(across, -1)
     return [

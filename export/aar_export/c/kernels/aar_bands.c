@@ -87,7 +87,7 @@ AAR_NOT_INLINE int32_t load_axis(const work *w, int32_t channel, int16_t *out) {
         for (int32_t row = 0, at = 0; row < rows; row++) {
             int32_t sum = 0;
             for (int32_t i = 0; i < pool; i++, at += channels) {
-                sum += AAR_SATURATE(in[at], AAR_SAMPLE_BITS);
+                sum += AAR_SATURATE((int32_t)in[at], AAR_SAMPLE_BITS);
             }
             out[row] = (int16_t)over(sum, pool);
         }

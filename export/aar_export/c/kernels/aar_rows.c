@@ -264,7 +264,7 @@ void aar_rows_energy(int16_t *out, const int16_t *a, const int16_t *b, const int
 
 void aar_rows_gather(int16_t *out, const int16_t *in, int32_t stride, int32_t count) {
     for (int32_t i = 0; i < count; i++) {
-        out[i] = (int16_t)AAR_SATURATE(in[i * stride], AAR_SAMPLE_BITS);
+        out[i] = (int16_t)AAR_SATURATE((int32_t)in[i * stride], AAR_SAMPLE_BITS);
     }
 }
 

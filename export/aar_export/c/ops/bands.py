@@ -25,7 +25,9 @@ def _bands(node: Node, op: BandStatistics, source: CSource) -> Step:
         lag_count=len(op.lags),
         posture=op.posture,
     )
-    return Step(node, call("aar_bands", params, In(0), OUT, SCRATCH), scratch_bytes=2 * (8 * op.rows(node) + 11 * _MARGIN))
+    return Step(
+        node, call("aar_bands", params, In(0), OUT, SCRATCH), scratch_bytes=2 * (8 * op.rows(node) + 11 * _MARGIN)
+    )
 
 
 RULES: Rules = {BandStatistics: _bands}

@@ -8,6 +8,7 @@ from aar.arrays import Array
 from aar.graph.core import Node
 from aar.graph.ops.bands import BandStatistics
 from aar_export.onnx.builder import OnnxBuilder, Rules, Value
+from aar_export.onnx.stored import carry
 from aar_export.symbols import Symbol
 
 _EACH = {"add": "Add", "subtract": "Sub", "multiply": "Mul", "divide": "Div", "maximum": "Max", "minimum": "Min"}
@@ -37,7 +38,7 @@ class _Writer:
 
 def _bands(net: OnnxBuilder, node: Node, op: BandStatistics, x: str) -> str:
     window = Symbol(_Writer(net), net.cast(x, "float32"))
-    return net.cast(cast(Symbol, op.statistics(cast(Array, window), op.rows(node))).value, "int8")
+    return carry(net, cast(Symbol, op.statistics(cast(Array, window), op.rows(node))).value, "int8")
 
 
 RULES: Rules = {BandStatistics: _bands}

@@ -1,1 +1,1 @@
-"""Our own model, for new animals, slipping collars and a small battery."""
+"""Our own model, for new animals, slipping collars and a small battery. `training.extract` makes one."""

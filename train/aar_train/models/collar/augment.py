@@ -1,67 +1,45 @@
 """How the same behaviour differs between animals, collars and sensors."""
 
-import math
+import numpy as np
+from scipy.spatial.transform import Rotation
 
-import torch
-from torch import nn
+from aar.arrays import Array
+from aar.sensor import ACCELEROMETER, GYROSCOPE
 
-from aar.sensor import GYROSCOPE, WindowShape
-
-# Standard deviations of a factor's logarithm, and for tempo its limit.
-TEMPO, VIGOUR, RATTLE = 0.2, 0.2, 0.9
-NOISE = 0.7  # at most, as a share of each channel's own movement
-FADED = 0.1  # the share of windows in which one of two sensors is turned down
+VIGOUR = 0.3  # the standard deviation of a factor's logarithm
+TURN_DEGREES = 12  # the root mean square
+NOISE = 6  # counts at most: about 3 mg, as in an accelerometer's cheapest mode
+FADED = 0.1  # the share of excerpts in which each of two sensors is turned down
 
 
-class Augment(nn.Module):
-    """In training, a stretch of each window as another animal and collar might have recorded it.
+def augmented(excerpts: Array, channels: tuple[str, ...], random: np.random.Generator) -> Array:
+    """Float32 [count, windows, steps, channels] as int16 counts that another animal and collar might have given."""
+    count, _, steps, _ = excerpts.shape
+    samples = excerpts @ _turns(count, channels, random)[:, None]
+    mean = np.full((1, steps), 1 / steps, np.float32) @ samples
+    samples = (samples - mean) * _gains(count, channels, random)[:, None, None] + mean
+    # One draw of noise serves all: they are too unlike for the network to notice.
+    strength = NOISE * random.random((count, 1, 1, 1), np.float32) ** 2
+    samples += strength * random.standard_normal(samples.shape[1:], np.float32)
+    limits = np.iinfo(np.int16)
+    return np.asarray(np.rint(samples).clip(limits.min, limits.max).astype(np.int16))
 
-    Stretches are shorter than windows, so that the fastest tempo still finds samples.
-    """
 
-    gyroscope: torch.Tensor
+def _turns(count: int, channels: tuple[str, ...], random: np.random.Generator) -> Array:
+    """No two collars sit alike. A sensor that lacks an axis cannot be turned."""
+    rotations = Rotation.from_rotvec(random.normal(0, TURN_DEGREES / 3**0.5, (count, 3)), degrees=True).as_matrix()
+    turns = np.tile(np.eye(len(channels), dtype=np.float32), (count, 1, 1))
+    for sensor in (ACCELEROMETER, GYROSCOPE):
+        if set(sensor) <= set(channels):
+            axes = np.array([channels.index(name) for name in sensor])
+            turns[:, axes[:, None], axes] = rotations
+    return turns
 
-    def __init__(self, shape: WindowShape, stride: int) -> None:
-        super().__init__()
-        self.steps, self.stride = 1 + int((shape.steps - 1) / math.exp(TEMPO)), stride
-        self.register_buffer("gyroscope", torch.tensor([name in GYROSCOPE for name in shape.channels]))
 
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        if not self.training:
-            return x
-        x = self._at_another_tempo(x)
-        mean = x.mean(dim=1, keepdim=True)
-        movement = self._rattled((x - mean) * self._gains(x))
-        size = movement.square().mean(dim=1, keepdim=True).sqrt()
-        movement += torch.randn_like(x) * (size * NOISE * torch.rand_like(x[:, :1, :1]))
-        limits = torch.iinfo(torch.int16)
-        return (mean + self._mirrored(movement)).round().clamp(limits.min, limits.max)
-
-    def _at_another_tempo(self, x: torch.Tensor) -> torch.Tensor:
-        """Small animals step and chew faster than large ones."""
-        count, rows, channels = x.shape
-        tempo = torch.empty_like(x[:, :1, 0]).uniform_(-TEMPO, TEMPO).exp()
-        start = torch.rand_like(tempo) * (rows - 1 - tempo * (self.steps - 1))
-        places = start + tempo * torch.arange(self.steps, device=x.device)
-        before = places.long().clamp(0, rows - 2)
-        flat = (before + rows * torch.arange(count, device=x.device)[:, None]).flatten()
-        ends = (x.reshape(-1, channels).index_select(0, flat + i).view(count, -1, channels) for i in (0, 1))
-        return torch.lerp(next(ends), next(ends), (places - before)[..., None])
-
-    def _gains(self, x: torch.Tensor) -> torch.Tensor:
-        """Animals differ in vigour. And a sensor may be set to the wrong range, so neither should decide alone."""
-        vigour = (VIGOUR * torch.randn_like(x[:, :1, :1])).exp()
-        if self.gyroscope.all() or not self.gyroscope.any():
-            return vigour
-        draw = torch.rand_like(vigour)
-        faded = torch.where(self.gyroscope, draw, 1 - draw) < FADED
-        return vigour * torch.where(faded, torch.rand_like(vigour).square(), 1.0)
-
-    def _rattled(self, movement: torch.Tensor) -> torch.Tensor:
-        """A loose collar adds to quick movement, and a thick coat damps it."""
-        slow = (movement.roll(self.stride, 1) + 2 * movement + movement.roll(-self.stride, 1)) / 4
-        return torch.lerp(slow, movement, (RATTLE * torch.randn_like(movement[:, :1, :1])).exp())
-
-    def _mirrored(self, movement: torch.Tensor) -> torch.Tensor:
-        """Left and right are alike. Seen from gravity, a mirror only reverses the sense of turning."""
-        return torch.where(self.gyroscope & (torch.rand_like(movement[:, :1, :1]) < 0.5), -movement, movement)
+def _gains(count: int, channels: tuple[str, ...], random: np.random.Generator) -> Array:
+    """Animals differ in vigour. And a sensor may be set to the wrong range, so neither should decide alone."""
+    gains, gyroscope = random.lognormal(0, VIGOUR, (count, 1)), np.isin(channels, GYROSCOPE)
+    if gyroscope.any() and not gyroscope.all():
+        draw, left = random.random((2, count, 1))
+        gains = gains * np.where(np.where(gyroscope, draw, 1 - draw) < FADED, left**2, 1)
+    return np.asarray(gains, np.float32)

@@ -1,39 +1,35 @@
-"""Orthogonalised momentum (Muon) for convolutions, which a narrow network repays by using all its filters."""
+"""Orthogonalised momentum (Muon), which a narrow network repays by using all its units."""
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Iterable
 
 import torch
 
 _MOMENTUM = 0.9
-_RATE_FACTOR = 4  # against the rate of the other parameters
 _NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
 _ITERATIONS = 4
 
 
-class Muon(torch.optim.AdamW):
-    """Muon for the filters of convolutions, and AdamW for all else. Torch's own Muon takes only matrices."""
+class Muon:
+    """Torch's own works in bfloat16, which is slow on most processors, and rounds differently on each."""
 
-    def __init__(self, parameters: Iterable[torch.Tensor], **options: Any) -> None:
-        parameters = list(parameters)
-        super().__init__([parameter for parameter in parameters if parameter.ndim < 3], **options)
-        self._momenta = {parameter: torch.zeros_like(parameter) for parameter in parameters if parameter.ndim >= 3}
+    def __init__(self, matrices: Iterable[torch.Tensor], weight_decay: float) -> None:
+        self._momenta = {matrix: torch.zeros_like(matrix) for matrix in matrices}
+        self._weight_decay = weight_decay
 
-    def step(self, closure: Callable[[], float] | None = None) -> Any:
-        loss = super().step(closure)
-        rate, decay = _RATE_FACTOR * self.param_groups[0]["lr"], self.param_groups[0]["weight_decay"]
-        with torch.no_grad():
-            for filters, momentum in self._momenta.items():
-                assert filters.grad is not None
-                momentum.lerp_(filters.grad, 1 - _MOMENTUM)
-                update = _orthogonalised(filters.grad.lerp(momentum, _MOMENTUM).flatten(1))
-                filters.mul_(1 - rate * decay).sub_(update.view_as(filters), alpha=rate)
-                filters.grad = None
-        return loss
+    @torch.no_grad()
+    def step(self, rate: float) -> None:
+        for matrix, momentum in self._momenta.items():
+            assert matrix.grad is not None
+            momentum.lerp_(matrix.grad, 1 - _MOMENTUM)
+            update = _orthogonalised(matrix.grad.lerp(momentum, _MOMENTUM))
+            tallness = max(1.0, matrix.shape[0] / matrix.shape[1])
+            matrix.mul_(1 - rate * self._weight_decay).sub_(update, alpha=rate * tallness**0.5)
 
 
 def _orthogonalised(matrix: torch.Tensor) -> torch.Tensor:
     """`matrix` with its singular values moved close to one."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return _orthogonalised(matrix.T).T
     linear, cubic, quintic = _NEWTON_SCHULZ
     matrix = matrix / (matrix.norm() + 1e-7)
     for _ in range(_ITERATIONS):

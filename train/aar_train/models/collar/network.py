@@ -1,121 +1,71 @@
-"""Three small convolutions on movement as it looks from gravity."""
+"""Two dense layers on each window's statistics, and a GRU over the windows. Tensors are [windows, excerpts, ...]."""
 
-from dataclasses import replace
-
-import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
 
-from aar.arrays import Array
-from aar.graph import build, ops
-from aar.graph.core import Graph
-from aar.sensor import WindowShape
-from aar_train.blocks import Fixed
-from aar_train.extractor import Extractor, calibration_indices, learn
-from aar_train.layers import MeanOverTime, z_score
-from aar_train.loop import Learner, Protocol
-from aar_train.models.collar.augment import Augment
-from aar_train.models.collar.bouts import even_out_bouts
-from aar_train.models.collar.muon import Muon
-from aar_train.objectives import Objective
-from aar_train.task import Task
+DELAY = 2
+VECTOR, MEMORY = 30, 24
+MIN_HIDDEN, MAX_HIDDEN = 24, 72
 
-WIDTHS = (16, 24, 24)
-TAPS = 5
-ROWS_A_SECOND = 11  # about so many leave the first layer at any rate, so that the others span the same time
-DROPOUT = 0.1
+# Each is drawn once for an excerpt. Drawn for each window, the memory would average them away.
+INPUT_NOISE, INPUT_DROPOUT, HIDDEN_DROPOUT = 0.3, 0.15, 0.1
 FORGIVENESS = 0.3  # q. Near 0 it is cross-entropy; near 1 it also gives up windows that are merely hard
+ALONE_WEIGHT = 0.5  # of the loss on each window alone, against that with the memory
 
-PROTOCOL = Protocol(epochs=20, batch=128, rate=0.01, optimiser=Muon, weight_decay=0.05, clip=None)
-# Windows shown in all. A small data set needs more epochs than the protocol's, and a large one fewer.
-_MIN_SHOWN, _MAX_SHOWN = 8_000, 300_000
-_MAX_EPOCHS = 200
-
-
-class Stage(nn.Module):
-    """A strided convolution without padding, batch normalisation and ReLU."""
-
-    def __init__(self, inputs: int, filters: int, taps: int, stride: int) -> None:
-        super().__init__()
-        self.conv, self.norm = nn.Conv1d(inputs, filters, taps, stride, bias=False), nn.BatchNorm1d(filters)
-
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        if not self.training:
-            return functional.relu(self.norm(self.conv(x.transpose(1, 2)))).transpose(1, 2)
-        # The same function as one product of matrices, which torch differentiates faster at these sizes.
-        patches = x.unfold(1, self.conv.kernel_size[0], self.conv.stride[0]).flatten(2)
-        y = self.norm(functional.linear(patches.flatten(0, 1), self.conv.weight.flatten(1)))
-        return functional.relu(y).unflatten(0, patches.shape[:2])  # type: ignore[no-untyped-call, no-any-return]
+_FREE_BYTES = 15_300  # what code, the guard and the GRU leave of 32 KB, for the hidden units and the classes
+_FILTER_BYTES = 12  # beside its weights
+_DENSE_BLOCK = 6  # the dense kernel stores and computes filters in sixes
 
 
 class Network(nn.Module):
-    """It ends in a mean over time, so it can learn from stretches that are shorter than its window."""
-
-    def __init__(self, task: Task) -> None:
+    def __init__(self, statistics: int, classes: int) -> None:
         super().__init__()
-        shape = task.windows.shape
-        stride = max(1, round(shape.rate_hz / ROWS_A_SECOND))
-        self.augment = Augment(shape, stride)
-        self.gravity, self.of_stretch = (Fixed(_split(shape, n, stride)) for n in (shape.steps, self.augment.steps))
-        signals = self.gravity(torch.from_numpy(task.windows.samples[calibration_indices(task)])).numpy()
-        self.normalise = z_score(signals, np.arange(len(signals)))
-        self.stages = nn.Sequential(*_stages(self.augment.steps, signals.shape[2], stride))
-        self.mean, self.dropout, self.classify = (
-            MeanOverTime(),
-            nn.Dropout(DROPOUT),
-            nn.Linear(WIDTHS[-1], task.classes),
-        )
+        hidden = _hidden_units(statistics, classes)
+        self.first, self.second = nn.Linear(statistics, hidden), nn.Linear(hidden, VECTOR)
+        self.head = nn.Linear(VECTOR, classes)
+        self.gru, self.readout = nn.GRU(VECTOR, MEMORY), nn.Linear(MEMORY, (DELAY + 1) * classes)
 
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        signals = self.of_stretch(self.augment(x)) if self.training else self.gravity(x)
-        logits: torch.Tensor = self.classify(self.dropout(self.mean(self.stages(self.normalise(signals)))))
-        return logits
+    @property
+    def inner_matrices(self) -> list[torch.Tensor]:
+        return [self.first.weight, self.second.weight, *(p for p in self.gru.parameters() if p.ndim == 2)]
+
+    def forward(self, x: torch.Tensor) -> list[torch.Tensor]:
+        """From standardised statistics, each window's scores: alone, and then after 0 to DELAY more windows.
+
+        Each read-out adds to what the earlier ones gave, so the GRU need not keep their answers. The last few windows
+        have no later scores.
+        """
+        if self.training:
+            x = x + INPUT_NOISE * torch.randn_like(x[:1])
+        hidden = functional.relu(self.first(self._dropped(x, INPUT_DROPOUT)))
+        vectors = functional.relu(self.second(self._dropped(hidden, HIDDEN_DROPOUT)))
+        newest, *earlier = self.readout(self.gru(vectors)[0]).chunk(DELAY + 1, dim=2)
+        scores = [self.head(vectors), newest]
+        for lag, addition in enumerate(earlier, 1):
+            scores.append(scores[-1][:-1] + addition[lag:])
+        return scores
+
+    def _dropped(self, x: torch.Tensor, share: float) -> torch.Tensor:
+        return x * functional.dropout(torch.ones_like(x[:1]), share, self.training)
 
 
-class Forgiving(Objective):
-    """Generalised cross-entropy, (1 - p^q) / q. It is bounded, so windows with a wrong label are not learned by heart.
+def _hidden_units(statistics: int, classes: int) -> int:
+    """As many as the flash has room for."""
+    each_class = VECTOR + _FILTER_BYTES + (DELAY + 1) * (MEMORY + _FILTER_BYTES)
+    units = (_FREE_BYTES - classes * each_class) // (statistics + _FILTER_BYTES + VECTOR)
+    return min(max(units - units % _DENSE_BLOCK, MIN_HIDDEN), MAX_HIDDEN)
 
-    People label bouts, and an animal that walks also stops. Each class is weighted by the root of its inverse
-    frequency: between accuracy, which gives rare classes up, and balanced recall, which sees them everywhere.
+
+def loss(scores: list[torch.Tensor], targets: torch.Tensor) -> torch.Tensor:
+    """Generalised cross-entropy, (1 - p^q) / q, against each class's weighted share of each window.
+
+    It is bounded, so a wrong label is not learned by heart: people label bouts, and an animal that walks also stops.
     """
-
-    weights: torch.Tensor
-
-    def __init__(self, counts: Array) -> None:
-        super().__init__()
-        weights = np.maximum(counts, 1) ** -0.5
-        self.register_buffer("weights", torch.from_numpy(weights / np.average(weights, weights=counts)).float())
-
-    def forward(self, output: torch.Tensor, _: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-        surprise = functional.cross_entropy(output, labels, reduction="none")
-        return (self.weights[labels] * -torch.expm1(-FORGIVENESS * surprise)).mean() / FORGIVENESS
-
-
-def _split(shape: WindowShape, steps: int, lag: int) -> Graph:
-    return Graph(build.apply(ops.GravitySplit.of(shape.channels, lag), build.window(steps, len(shape.channels))))
-
-
-def _stages(rows: int, channels: int, first_stride: int) -> list[Stage]:
-    """Filters shrink to what a short window leaves, and each layer keeps two rows for batch normalisation."""
-    stages = []
-    for filters, taps, stride in zip(WIDTHS, (TAPS * first_stride, TAPS, TAPS), (first_stride, 2, 2), strict=True):
-        taps = min(taps, (rows + 1) // 2)
-        stride = min(stride, rows - taps)
-        stages.append(Stage(channels, filters, taps, stride))
-        rows, channels = (rows - taps) // stride + 1, filters
-    return stages
-
-
-def define(task: Task) -> Learner:
-    return Learner(Network(task), Forgiving(task.class_counts))
-
-
-def extract(task: Task) -> Extractor:
-    # Validation shares its animals with training, so it cannot tell when augmentation has done its work.
-    # Its windows are better spent on learning.
-    known = task.windows.to_train_on(np.union1d(task.fold.train, task.fold.validation), task.settings.seed)
-    fold, count = replace(task.fold, train=even_out_bouts(task.windows, known), validation=known[:0]), len(known)
-    shown = min(max(PROTOCOL.epochs * count, _MIN_SHOWN), _MAX_SHOWN)
-    epochs = min(-(-shown // count), _MAX_EPOCHS)
-    return learn(define, replace(PROTOCOL, epochs=epochs), "float32", replace(task, fold=fold))
+    weights = [ALONE_WEIGHT, *[1 / (DELAY + 1)] * (DELAY + 1)]
+    wanted = torch.cat([weight * targets[: len(part)] for weight, part in zip(weights, scores, strict=True)])
+    # Classes first: torch's softmax over a few neighbouring values is several times slower.
+    log_odds = torch.cat(scores).permute(2, 0, 1).contiguous().log_softmax(dim=0)
+    return (
+        (wanted.permute(2, 0, 1) * -torch.expm1(FORGIVENESS * log_odds)).sum() / FORGIVENESS / targets[..., 0].numel()
+    )
