@@ -115,7 +115,7 @@ def test_random_layers_give_the_reference_bytes(seed, core, run, tmp_path):
     assert_same_bytes(run(model, windows, tmp_path, core=core), expected)
 
 
-@pytest.mark.parametrize(("run", "core"), [(run_on_pc, M4), (run_on_board, M4)])
+@pytest.mark.parametrize(("run", "core"), [(run_on_pc, M4), (run_on_board, M4), (run_on_board, M55)])
 def test_random_layers_give_the_reference_bytes_with_cmsis_nn(run, core, tmp_path):
     model, windows, expected = _random_layers(6)
     assert_same_bytes(run(model, windows, tmp_path, "cmsis-nn", core), expected)
@@ -194,6 +194,17 @@ def test_a_kernel_of_unknown_size_is_an_error():
     source.function("aar_unmeasured")
     with pytest.raises(ToolError, match="size of aar_unmeasured"):
         code_bytes(source)
+
+
+def test_strided_and_unevenly_padded_layers_are_kept_from_cmsis_nns_kernel_for_one_row(tmp_path):
+    net = IntegerLayers(3, steps=40, channels=4)
+    x = net.conv(net.source("int8"), "int8", 4, taps=1, stride=1)
+    layers = [
+        net.conv(x, "int8", 5, taps=taps, stride=stride, dilation=1) for taps in (5, 9, 17) for stride in (1, 4, 5)
+    ]
+    model, windows = _side_by_side(net, map(_flat, layers))
+    assert generate(model, Options("cmsis-nn"))[1]["aar_model.c"].count(b".general = 1") >= 6
+    assert_same_bytes(run_on_board(model, windows, tmp_path, "cmsis-nn", M55), model.run(windows))
 
 
 def test_sums_that_could_overflow_are_refused(tmp_path):

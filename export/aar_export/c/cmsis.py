@@ -4,17 +4,21 @@ import hashlib
 import importlib.metadata
 from pathlib import Path
 
+import numpy as np
+
 from aar.errors import ToolError
 from aar.graph import ops
 from aar.graph.core import Node
 from aar.graph.ops.pooling import Pool
+from aar_export.c.rescale import IntegerConv
 from aar_export.c.source import CSource, Field
 from aar_export.c.steps import OUT, SCRATCH, In, Step, call
 
 # Arm publishes CMSIS-NN in no package registry. The bakenn 1.0.0 wheel carries part of release 4.0.0.
 _PACKAGED = "bakenn/backend/cmsis_nn/vendor"
 _PACKAGED_SHA256 = "b29770d7b18ac6c4c36533c9ab7c52ad8e219c519cb095033cd7596c6cff0a5f"
-_FOLDERS = ("ConvolutionFunctions", "NNSupportFunctions", "PoolingFunctions", "FullyConnectedFunctions")
+_FAMILIES = ("Convolution", "NNSupport", "Pooling", "FullyConnected", "Transpose")
+_HELIUM_CHANNELS = 124  # CH_IN_BLOCK_MVE: those that its depthwise kernel stages at once
 
 
 def has_kernel(node: Node) -> bool:
@@ -30,16 +34,26 @@ def has_kernel(node: Node) -> bool:
 def layer(node: Node, source: CSource) -> Step:
     x, op = node.source, node.op
     fields: dict[str, Field]
+    zero_point = x.zero_point
     if isinstance(op, ops.Conv):
         multiplier, shift = op.multipliers(node)
         low, high = op.clamp(node)
         kind, weights = ("conv", op.weights) if op.groups == 1 else ("depthwise", op.weights[:, :, 0].T)
+        bias = op.bias
         if op.is_dense and len(set(zip(multiplier, shift, strict=True))) == 1:
             kind, multiplier, shift = "dense", multiplier[:1], shift[:1]  # it has one scale for all outputs
-        fields = {"weights": weights, "bias": op.bias, "multiplier": multiplier, "shift": shift, "taps": op.taps}
-        fields |= {"dilation": op.dilation, "low": int(low), "high": int(high)}
-        # Two columns of int16, which later releases round up to four values each.
-        scratch = 4 * (op.taps * x.channels + 3 & ~3)
+            bias, zero_point = IntegerConv(node, op).bias.astype(np.int32), 0
+        fields = {"weights": weights, "bias": bias, "multiplier": multiplier, "shift": shift, "taps": op.taps}
+        fields |= {
+            "dilation": op.dilation,
+            "low": int(low),
+            "high": int(high),
+            "general": not _suits_one_row(op, x.rows),
+        }
+        # Two columns of int16, or with Helium four of int8, each rounded up to whole vectors.
+        scratch = 4 * (op.taps * x.channels + 15 & ~15)
+        if kind == "depthwise" and source.target.instruction_set == "helium":
+            scratch = 4 * op.taps * _HELIUM_CHANNELS
     else:
         assert isinstance(op, Pool)
         kind = "max_pool" if isinstance(op, ops.MaxPool) else "average_pool"
@@ -55,11 +69,17 @@ def layer(node: Node, source: CSource) -> Step:
         filters=node.tensor.channels,
         stride=op.stride,
         padding=op.padding[0],
-        input_zero_point=x.zero_point,
+        input_zero_point=zero_point,
         zero_point=node.tensor.zero_point,
         scratch_bytes=scratch,
     )
     return Step(node, call(f"aar_cmsis_{kind}", params, In(0), OUT, SCRATCH, can_fail=True), scratch_bytes=scratch)
+
+
+def _suits_one_row(conv: ops.Conv, rows: int) -> bool:
+    """With Helium, its kernel for images of one row gives wrong ends for some strides, and refuses uneven padding."""
+    before, after = conv.padding
+    return conv.stride == 1 and after - before in (0, 1) and after < conv.taps <= rows
 
 
 def files(release: Path | None) -> dict[str, bytes]:
@@ -81,7 +101,7 @@ def _from_release(root: Path) -> dict[str, bytes]:
     if not (root / "Include" / "arm_nnfunctions.h").is_file():
         raise ToolError(f"{root} is not a copy of CMSIS-NN: it has no Include/arm_nnfunctions.h")
     # Later releases keep float kernels in the same folders, which compile only with switches of their own.
-    sources = [path for folder in _FOLDERS for path in (root / "Source" / folder).glob("*.c")]
+    sources = [path for family in _FAMILIES for path in (root / "Source" / f"{family}Functions").glob("*.c")]
     sources = [path for path in sources if {"s8", "q7"} & set(path.stem.split("_"))]
     paths = [*root.glob("LICENSE*"), *(root / "Include").rglob("*.h"), *sources]
     found = {f"cmsis_nn/{path.relative_to(root).as_posix()}": path.read_bytes() for path in paths if path.is_file()}

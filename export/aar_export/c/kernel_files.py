@@ -17,6 +17,8 @@ FLAGS = ["-ffp-contract=off", "-fno-strict-aliasing", "-fno-math-errno"]
 MEASURED_CORES = ("cortex-m4", "cortex-m4-nofpu", "cortex-m0plus", "cortex-m55")
 # For each of those, the compiler's routines: for integers and memory, and for floats.
 _RUNTIME_BYTES = ((600, 200), (600, 2200), (1200, 4600), (600, 200))
+# Sizes are those of CMSIS-NN 4.0.0. Commit 99f736a takes up to this much more, on any of the cores.
+_LATER_CMSIS_NN_BYTES = {"conv": 2000, "dense": 3200, "depthwise": 4500, "max_pool": 150, "average_pool": 150}
 # Allowances, above what GCC makes at -O2: the stack, the code of one call, and that of aar_run itself.
 STACK_BYTES = {"tuned": 480, "cmsis-nn": 768}
 _CALL_BYTES, _ENTRY_BYTES = 48, 144
@@ -36,7 +38,7 @@ def kernel_files(stems: Iterable[str]) -> dict[str, bytes]:
     return found
 
 
-def code_bytes(source: CSource) -> int:
+def code_bytes(source: CSource, own_cmsis_nn: bool = False) -> int:
     """The flash for the functions that `source` names. Code that several kernels share is counted with each."""
     sizes = json.loads(SIZES.read_bytes())
     if unknown := source.functions - sizes.keys():
@@ -45,6 +47,8 @@ def code_bytes(source: CSource) -> int:
     kernels = [sizes[name] for name in source.functions]
     integers, floats = _RUNTIME_BYTES[column]
     runtime = integers + floats * any(kernel["floats"] for kernel in kernels)
+    if own_cmsis_nn:
+        runtime += sum(size for kind, size in _LATER_CMSIS_NN_BYTES.items() if f"aar_cmsis_{kind}" in source.functions)
     return _ENTRY_BYTES + _CALL_BYTES * source.calls + runtime + sum(int(kernel["bytes"][column]) for kernel in kernels)
 
 

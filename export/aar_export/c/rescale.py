@@ -72,7 +72,7 @@ class IntegerConv:
             raise ModelError(f"the sums of layer {self.node.name} could overflow 32 bits")
         result = self.node.tensor
         multiplier, left = self.conv.multipliers(self.node)
-        bias, shift = self._bias() - excess, -left.astype(np.int64)
+        bias, shift = self.bias - excess, -left.astype(np.int64)
         right = np.maximum(shift, 0)
         rounding = (1 << right >> 1) + (result.zero_point << right) if quick else 0 * shift
         return np.stack([2 * bias if quick else bias, multiplier, rounding, shift], axis=1).astype(np.int32)
@@ -84,10 +84,12 @@ class IntegerConv:
         rescale = rescale_fields(self.node.tensor, finish.table if finish else None, self.conv.clamp(self.node), source)
         return {"finish": source.function(finish.function) if finish else None, "rescale": rescale}
 
-    def _bias(self) -> Array:
+    @property
+    def bias(self) -> Array:
+        """For sums of the stored inputs, whose zero point it includes."""
         bias: Array = self.conv.bias - self.node.source.zero_point * self.conv.weights.sum(axis=(1, 2), dtype=np.int64)
         return bias
 
     def _largest_sum(self) -> int:
         products = np.abs(self.conv.weights.astype(np.int64)).sum(axis=(1, 2)) * -np.iinfo(self.node.source.dtype).min
-        return int((products + np.abs(self._bias())).max())
+        return int((products + np.abs(self.bias)).max())

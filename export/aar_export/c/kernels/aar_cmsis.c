@@ -5,7 +5,7 @@
 /* Every call takes the same few structures. */
 #define DESCRIBE(layer)                                                                                                \
     const cmsis_nn_context context = {.buf = scratch, .size = layer->scratch_bytes};                                   \
-    const cmsis_nn_dims input = {.n = 1, .h = 1, .w = layer->input_rows, .c = layer->channels};                        \
+    cmsis_nn_dims input = {.n = 1, .h = 1, .w = layer->input_rows, .c = layer->channels};                              \
     const cmsis_nn_dims output = {.n = 1, .h = 1, .w = layer->rows, .c = layer->filters}
 #define WINDOW(layer)                                                                                                  \
     .stride = {.w = layer->stride, .h = 1}, .padding = {.w = layer->padding, .h = 0},                                  \
@@ -25,6 +25,8 @@ int aar_cmsis_conv(const aar_cmsis_params *layer, const int8_t *in, int8_t *out,
     const cmsis_nn_per_channel_quant_params scales = rescale(layer);
     const cmsis_nn_dims filter = {.n = layer->filters, .h = 1, .w = layer->taps, .c = layer->channels};
     const cmsis_nn_dims bias = {.n = 1, .h = 1, .w = 1, .c = layer->filters};
+    /* A second row, which no output reads, selects arm_convolve_s8. Its own arguments differ between releases. */
+    input.h += layer->general && (layer->taps > 1 || layer->padding);
     return arm_convolve_wrapper_s8_get_buffer_size(&conv, &input, &filter, &output) > context.size ||
            arm_convolve_wrapper_s8(&context, &conv, &scales, &input, in, &filter, layer->weights, &bias, layer->bias,
                                    &output, out) != ARM_CMSIS_NN_SUCCESS;
@@ -36,23 +38,27 @@ int aar_cmsis_depthwise(const aar_cmsis_params *layer, const int8_t *in, int8_t 
     const cmsis_nn_per_channel_quant_params scales = rescale(layer);
     const cmsis_nn_dims filter = {.n = 1, .h = 1, .w = layer->taps, .c = layer->filters};
     const cmsis_nn_dims bias = {.n = 1, .h = 1, .w = 1, .c = layer->filters};
-    return arm_depthwise_conv_wrapper_s8_get_buffer_size(&conv, &input, &filter, &output) > context.size ||
-           arm_depthwise_conv_wrapper_s8(&context, &conv, &scales, &input, in, &filter, layer->weights, &bias,
-                                         layer->bias, &output, out) != ARM_CMSIS_NN_SUCCESS;
+    /* The plain kernel needs no scratch memory, and Helium's needs more than an export for another core has. */
+    const int fits = arm_depthwise_conv_wrapper_s8_get_buffer_size(&conv, &input, &filter, &output) <= context.size;
+    return (fits ? arm_depthwise_conv_wrapper_s8 : arm_depthwise_conv_s8)(&context, &conv, &scales, &input, in, &filter,
+                                                                          layer->weights, &bias, layer->bias, &output,
+                                                                          out) != ARM_CMSIS_NN_SUCCESS;
 }
 
 int aar_cmsis_dense(const aar_cmsis_params *layer, const int8_t *in, int8_t *out, void *scratch) {
-    const cmsis_nn_context context = {.buf = scratch, .size = layer->scratch_bytes};
-    const cmsis_nn_fc_params dense = {.input_offset = -layer->input_zero_point,
-                                      .output_offset = layer->zero_point,
+    /*
+     * With Helium, later releases read a sum for each filter from the buffer: the weights' sum, which they multiply by
+     * the input's offset, or that product plus the bias. The bias here includes the offset, so it serves as either.
+     */
+    const cmsis_nn_context context = {.buf = (void *)layer->bias, .size = 4 * layer->filters};
+    const cmsis_nn_fc_params dense = {.output_offset = layer->zero_point,
                                       .activation = {.min = layer->low, .max = layer->high}};
     const cmsis_nn_per_tensor_quant_params scale = {layer->multiplier[0], layer->shift[0]};
     const cmsis_nn_dims input = {.n = layer->rows, .h = 1, .w = 1, .c = layer->channels};
     const cmsis_nn_dims filter = {.n = layer->channels, .h = 1, .w = 1, .c = layer->filters};
     const cmsis_nn_dims output = {.n = layer->rows, .h = 1, .w = 1, .c = layer->filters};
-    /* A release that wants a buffer here, on a core with Helium, reads sums of the weights from it. */
-    return arm_fully_connected_s8_get_buffer_size(&filter) > 0 ||
-           arm_fully_connected_s8(&context, &dense, &scale, &input, in, &filter, layer->weights, &output, layer->bias,
+    (void)scratch;
+    return arm_fully_connected_s8(&context, &dense, &scale, &input, in, &filter, layer->weights, &output, layer->bias,
                                   &output, out) != ARM_CMSIS_NN_SUCCESS;
 }
 

@@ -11,6 +11,7 @@ typedef struct {
     int32_t taps, stride, dilation, padding;
     int32_t input_zero_point, zero_point, low, high;
     int32_t scratch_bytes;
+    int32_t general; /* a convolution that must not go to the kernel for images of one row */
 } aar_cmsis_params;
 
 /* Returns 0, or 1 if this release wants more scratch memory than the layer has, or refuses the layer. */
