@@ -1,7 +1,7 @@
 """Guesses where the animal and the label stand in the paths of recordings."""
 
 import re
-from itertools import groupby
+from itertools import groupby, pairwise
 from pathlib import Path
 
 from aar.dataset.formats import plain_name
@@ -19,7 +19,9 @@ def likely_pattern(names: list[str], needs_label: bool) -> str:
     stems = [plain_name(Path(name)).stem for name in names]
     separator = next((mark for mark in "_ -" if all(mark in stem for stem in stems)), "_")
     rows = [stem.split(separator) for stem in stems]
-    if phrases := len(set(map(len, rows))) > 1:  # labels of one word beside labels of two
+    numbered = not any(map(_is_words, stems))  # or else words may be names of animals as well as labels
+    words = [len(set(column)) > 1 and all(map(_is_words, column)) for column in zip(*rows, strict=False)]
+    if phrases := numbered and (len(set(map(len, rows))) > 1 or (True, True) in pairwise(words)):
         rows = [_with_phrases(row, separator) for row in rows]
     columns = [list(column) for column in zip(*rows, strict=False)]
     varying = [
@@ -33,19 +35,17 @@ def likely_pattern(names: list[str], needs_label: bool) -> str:
             return "{animal}/*"
         folder = "{label}/" * (needs_label and all(map(_is_words, folders)) and (phrases or not echoes))
     worded = [at for at in others if all(map(_is_words, columns[at]))]
-    if needs_label and not folder and (label := echoes or worded * (len(others) > 1)):
+    if needs_label and not folder and (label := echoes or worded * (len(others) > len(worded))):
         fields[label[0]] = "{label}"
     if not (others := [at for at in others if at not in fields]):
         return folder + _EACH_FILE if not fields else _EACH_FILE
     animal = min(others, key=lambda at: (len(set(columns[at])) == len(names), at in worded))
-    # A plain field ends at the first separator. Where that splits a label of two words, try one that takes only digits.
-    prefix = re.sub(r"\d+$", "", columns[animal][0])
-    for field, lost in ("{animal}", ""), (prefix + "{animal:d}", prefix):
-        parts = [(fields | {animal: field}).get(at, "*") for at in range(len(columns))]
-        pattern = folder + separator.join(parts) + ".*"
-        if [lost + (match_path([pattern], name) or {}).get("animal", "") for name in names] == columns[animal]:
-            return pattern
-    return folder + _EACH_FILE
+    fields[animal] = "{animal}"
+    pattern = folder + separator.join(fields.get(at, "*") for at in range(len(columns))) + ".*"
+    if phrases:  # a plain field would end at the first separator
+        pattern = pattern.replace("{label}" + separator, "{label:w}" + separator)
+    found = [(match_path([pattern], name) or {}).get("animal") for name in names]
+    return pattern if found == columns[animal] else folder + _EACH_FILE
 
 
 def _with_phrases(parts: list[str], separator: str) -> list[str]:

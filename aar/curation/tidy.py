@@ -37,7 +37,10 @@ def write_tidy(data: Data, target: str | PathLike[str]) -> Written:
         raise DataError(f"The table's name must end in .csv or .parquet, unlike {target}.")
     dataset.refuse_as_target(target)
     # The columns are known only when every recording has been seen, so the parts wait on disk.
-    with atomic_file(target) as scratch, TemporaryDirectory(prefix=".", dir=target.parent) as folder:
+    with (
+        atomic_file(target) as scratch,
+        TemporaryDirectory(prefix=".", dir=target.parent, ignore_cleanup_errors=True) as folder,
+    ):
         parts, samples = [], 0
         for number, table in enumerate(tidy_tables(read_recordings(dataset, audit))):
             table.write_ipc(path := Path(folder, f"{number}.arrow"))
@@ -49,6 +52,7 @@ def write_tidy(data: Data, target: str | PathLike[str]) -> Written:
             whole.sink_csv(scratch)
         else:
             whole.sink_parquet(scratch)
+        del whole, parts  # Windows cannot remove a file that is still mapped
     return Written(samples, audit.lines)
 
 

@@ -11,7 +11,7 @@ MAX_WILDCARDS = 8
 
 
 def match_path(patterns: Sequence[str], name: str) -> dict[str, str] | None:
-    """The {fields} of the first pattern that matches the end of the path `name`. {field:d} is all digits."""
+    """The {fields} of the first pattern that matches the end of the path `name`. {field:w} takes whole words."""
     for pattern in patterns:
         if found := _expression(pattern).search(unicodedata.normalize("NFC", name)):
             return found.groupdict()
@@ -21,13 +21,13 @@ def match_path(patterns: Sequence[str], name: str) -> dict[str, str] | None:
 @cache
 def _expression(pattern: str) -> re.Pattern[str]:
     wildcards = {"**/": "(?:.*/)?", "*": "[^/]*", "?": "[^/]"}
-    parts = re.split(r"(\*\*/|\*|\?|\{[A-Za-z]\w*(?::d)?\})", unicodedata.normalize("NFC", pattern).replace("\\", "/"))
+    parts = re.split(r"(\*\*/|\*|\?|\{[A-Za-z]\w*(?::w)?\})", unicodedata.normalize("NFC", pattern).replace("\\", "/"))
     if len(parts) // 2 - parts.count("?") > MAX_WILDCARDS:
         raise DataError(f"The pattern {pattern!r} has more than {MAX_WILDCARDS} wildcards and fields.")
     text = "(?:^|/)"
     for index, part in enumerate(parts):
-        name, _, digits = part[1:-1].lower().partition(":")
-        value = r"\d+" if digits else "[^/]+?"
+        name, _, words = part[1:-1].lower().partition(":")
+        value = r"[^/\d]+" if words else "[^/]+?"
         if index % 2 == 0:
             text += re.escape(part) if index else re.sub(r"^\\\./", "^", re.escape(part))
         else:

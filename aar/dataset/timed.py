@@ -1,7 +1,7 @@
 """Every window of some recordings, labelled or not, as they are read."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,14 +29,11 @@ class TimedWindows:
     time: Array  # float64 [n]: of each first sample, in seconds on `clock`
     samples: Array  # int16 counts, [n, steps, channels]
     labels: list[State]  # the classes that hold in more than half of each window
-    # bool [n]: whether a sequence begins, or goes on, even from the animal's last batch
-    starts: Array = field(default_factory=lambda: np.zeros(0))
-    classes: tuple[str, ...] = ()
-    # float32 [n, classes]: the time for which each holds in the window
-    seconds: Array = field(default_factory=lambda: np.zeros(0))
-    # float32 [n]: the seconds that have a label
-    labelled: Array = field(default_factory=lambda: np.zeros(0))
-    multi_label: bool = False
+    starts: Array  # bool [n]: whether a sequence begins, or goes on, even from the animal's last batch
+    classes: tuple[str, ...]
+    seconds: Array  # float32 [n, classes]: the time for which each holds in the window
+    labelled: Array  # float32 [n]: the seconds that have a label
+    multi_label: bool
 
 
 def timed_windows(

@@ -33,4 +33,5 @@ def unit_key(written: str) -> str:
 
 
 def is_unit(written: str) -> bool:
-    return any(unit_key(written) in known for known in (ACCELERATIONS, TURNING_RATES, SECONDS))
+    key = unit_key(written)
+    return key in ACCELERATIONS or key in TURNING_RATES or key in SECONDS

@@ -116,7 +116,7 @@ def test_a_draft_leaves_a_choice_of_sensors_to_the_user(tmp_path, aar_data):
     "path",
     [
         "{label}/{words}_{animal}_20240517.csv",
-        "{words}_cow{animal}_{n}.csv",
+        "{words}_{animal}_{n}.csv",
         "{label}/{animal}_day{n}.csv",
         "{label}/{n}_{label}_{animal}.csv",
     ],

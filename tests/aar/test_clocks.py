@@ -132,3 +132,13 @@ def test_a_logger_that_ignores_summer_time_is_not_given_a_false_gap(tmp_path, da
     with pytest.raises(DataError, match=f'zone = "\\{fixed}"'):
         read(tmp_path)
     assert len(only(saved(tmp_path, {}, f'time.zone = "{fixed}"')).segments) == 1
+
+
+def test_a_time_of_day_with_a_zone_takes_its_date_from_the_date_column():
+    assert only(TABLE.with_columns(moments("%T%.3f CEST"), date=pl.lit("17.05.2024"))).time[0] == MORNING_SECONDS - 7200
+
+
+def test_a_date_that_stays_behind_at_midnight_is_not_sorted_to_the_morning():
+    late = moments("%T%.3f", datetime.datetime(2024, 5, 17, 23, 59, 55))
+    with pytest.raises(DataError, match="passes midnight, but its date"):
+        read(TABLE.with_columns(late, date=pl.lit("2024-05-17")))

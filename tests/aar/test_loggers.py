@@ -176,7 +176,7 @@ RAW = TABLE.select(pl.col(axis).alias(f"Accelerometer {axis[1].upper()}") for ax
         ACTIGRAPH.format("dd.MM.yyyy", "07.05.2024") + RAW.write_csv(decimal_comma=True),
         ACTIGRAPH.format("M/d/yyyy", "5/7/2024")
         + RAW.with_columns(Timestamp=TABLE.select(moments("5/7/2024 %T%.3f"))["time"]).write_csv(),
-        "# Sampling rate (Hz): 25\n# Filter: 10 Hz\n# Start time: 2024-05-07 10:00:00\n" + RAW.write_csv(),
+        "# Sampling rate (Hz): 25\n# GPS sample rate: 1 Hz\n# Start time: 2024-05-07 10:00:00\n" + RAW.write_csv(),
     ],
     ids=range(5),
 )
@@ -314,3 +314,12 @@ def test_sources_have_their_own_columns_units_clocks_and_labels(tmp_path):
         read(saved(trial, {}, SOURCES.replace("= 256", "= 2048")))
     with pytest.raises(DataError, match=r"Several .* claim north/7\.csv"):
         read(saved(trial, {}, "[[sources]]\n[[sources]]\nfolder = 'north'"))
+
+
+def test_a_samples_place_in_its_packet_names_no_animal():
+    table = TABLE.drop("animal").with_columns(pl.col("time").floor(), place=ROW % 25, battery=3700 + NOISE.cast(int))
+    assert_holds(only(table), TABLE)
+
+
+def test_a_marker_for_a_missing_time_starts_no_recording():
+    assert only(TABLE.with_columns(time=pl.when(ROW == 50).then(-999).otherwise("time"))).segments == [slice(0, 400)]

@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from aar.clocks import Clock, on_clock
+from aar.clocks import DAY, Clock, on_clock
 from aar.dataset.cleaning.timing import past_midnight
 from aar.dataset.description import Description, Moment
 from aar.dataset.names import name_key
 from aar.dataset.patterns import match_path
 from aar.dataset.recording import Rows
 from aar.dataset.zones import to_utc, utc_offsets
+from aar.errors import DataError
 from aar.sensor import ACCELEROMETER
 
 
@@ -22,6 +23,8 @@ class Corrections:
         self._ends: dict[tuple[str, str], float] = {}  # the last time, by animal and file; with dates, by animal
 
     def applied(self, rows: Rows) -> Rows:
+        if rows.clock is Clock.LOCAL:
+            _refuse_stale_date(rows)
         if rows.clock is Clock.TIME_OF_DAY:
             rows = replace(rows, time=past_midnight(rows.time, self._ends.get((rows.animal, rows.file), 0)))
         elif rows.clock is Clock.LOCAL and self._zone:
@@ -41,3 +44,14 @@ class Corrections:
         if clock is Clock.LOCAL and self._zone:
             seconds -= utc_offsets(np.array([seconds]), self._zone)[0][0]
         return seconds
+
+
+def _refuse_stale_date(rows: Rows) -> None:
+    """Some exports repeat the date of the start on every row. Sorting would put the next morning first."""
+    back = np.flatnonzero(np.diff(rows.time) < 60 - DAY)
+    before, after = rows.time[back], rows.time[back + 1]
+    if 0 < len(back) < 1000 and (stale := (before // DAY == after // DAY) & (after < rows.time[0] - 60)).any():
+        raise DataError(
+            f"{rows.file}: after {rows.clock.written(before[stale][0])} the time passes midnight, but its date stays "
+            "the same. Mend the dates, or remove their column."
+        )

@@ -19,7 +19,7 @@ _ADDED = (*ACCELEROMETER, DELAY)
 def unpack_bursts(table: Table, file: str) -> Table:
     """`table` with a row for each sample, if it has one for each burst."""
     for index, row in enumerate(table.head[:20]):
-        if all(found := [named(row, [name]) for name in _NAMES]):
+        if "raw" in "".join(row).lower() and all(found := [named(row, [name]) for name in _NAMES]):
             return Bursts(table, file, index, *(columns[0] for columns in found))
     return table
 

@@ -146,7 +146,7 @@ def _has_values(row: list[str]) -> bool:
 
 
 def _width(row: list[str]) -> int:
-    return max((index + 1 for index, cell in enumerate(row) if cell), default=0)
+    return next((width for width in range(len(row), 0, -1) if row[width - 1]), 0)
 
 
 def _units(names: list[str], below: list[list[str]]) -> list[str | None]:

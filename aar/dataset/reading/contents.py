@@ -75,8 +75,12 @@ def refuse_unnamed_animals(time: Array, columns: list[Cells]) -> None:
     if not columns:
         return
     steps = np.diff(time)
-    for stalls in filter(np.any, (steps < 0, steps <= 0)):
-        for cells in columns:
+    if not (steps <= 0).any():
+        return
+    for cells in columns:
+        # Where rows share a stamp, small numbers more likely count the samples or milliseconds within it.
+        may_take_turns = not (cells.numbers()[0] < 100).any()
+        for stalls in [steps < 0] + [steps <= 0] * may_take_turns:
             changed = cells.values.ne_missing(cells.values.shift()).to_numpy()[1:]
             if changed.any() and stalls[changed].mean() > 0.45 and stalls[~changed].sum() <= 0.02 * (~changed).sum():
                 raise DataError(

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
 
 from aar.dataset.audit import listed
 from aar.dataset.description import Column
@@ -34,7 +34,7 @@ _SENSOR_NAMES = {
 }
 
 
-@cache
+@lru_cache(maxsize=4096)
 def split_unit(name: str) -> tuple[str, str | None]:
     """A column's name in lower case without punctuation or remarks, and the unit that it states."""
     text, unit = unicodedata.normalize("NFKC", name).casefold(), None
@@ -69,7 +69,7 @@ def positions(column: Column, names: Sequence[str]) -> list[int]:
     return exact or named(names, [re.escape(split_unit(column)[0])])
 
 
-@cache
+@lru_cache(maxsize=4096)
 def axis_named(name: str) -> tuple[int, str, str] | None:
     """How plainly `name` names an axis (0 is plainest), its sensor ("a", "g" or none), and the axis."""
     name = re.sub(r"(?i)^ch\W*\d+\W+", "", name)  # the number of a logger's channel

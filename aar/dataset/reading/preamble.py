@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from aar.dataset.description import DateOrder
 
 _NUMBER = r"(\d+(?:[.,]\d+)?)"
+_OTHER_SENSORS = "gps|temp|light|mag|press|depth|audio|video|heart"
 _RATE = (
     rf"(?:sampl\w*[ _]?(?:rate|freq\w*)|measurement frequency|data rate|\bodr)"
     rf"[ (\[]*(?:hz)?[\s)\]:=]*{_NUMBER}(?![\d.,]| ?k)",
@@ -22,7 +23,8 @@ class Preamble:
 
 def read_preamble(rows: list[list[str]]) -> Preamble:
     text = "\n".join(" ".join(row).strip()[:400] for row in rows)
-    rates = {float(found.replace(",", ".")) for pattern in _RATE for found in re.findall(pattern, text, re.I)}
+    own = re.sub(rf"(?im)^.*\b({_OTHER_SENSORS}).*(rate|freq).*$", "", text)
+    rates = {float(found.replace(",", ".")) for pattern in _RATE for found in re.findall(pattern, own, re.I)}
     starts = [re.search(rf"(?im)^\W*start[ _]?{part}[\s:=]+(\d.*)", text) for part in ("date", "time")]
     order = re.search(r"(?i)date format\W+([dm])", text)
     return Preamble(

@@ -23,11 +23,12 @@ class Stamps:
         counted = not self.timed or (layout.time_counts_rows and not rules.unit and not rules.format)
         self._rate_hz = _rate(rules.rate_hz, preamble.rate_hz, layout, file) if counted else None
         unit = layout.units[layout.roles["time"]] if self.timed else None
-        self._reader = TimeReader(rules, unit, self._rate_hz)
+        self._reader = TimeReader(rules, unit, self._rate_hz if self.timed else None)
         self.start = 0.0  # of a file without a time column
         if preamble.start and not self.timed:
             with suppress(DataError):  # the samples are still good, on a clock that starts at zero
                 self.start = self._reader.seconds(Cells(pl.Series([preamble.start]), pl.Series([1]), file, "start"))[0]
+            self.start *= self.clock is not Clock.ELAPSED  # a bare number, of no known unit
 
     @property
     def clock(self) -> Clock:

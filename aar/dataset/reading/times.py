@@ -92,8 +92,8 @@ class TimeReader:
             return np.full(len(text), np.nan), None
         if self._format and not re.search("%-?[YyjdFDsce]", self._format):
             return _from_format_of_day(replace(cells, values=text), self._format)
-        if self._format and date is not None and _parse(text.drop_nulls()[:1], self._format)[0] is None:
-            text = date.text + " " + text  # the format describes both columns
+        if date is not None and self._needs_date(first):
+            text = date.text + " " + text
         elif re.match(_TIME_OF_DAY, first) and not self._format:
             return _from_times_of_day(cells, text)
         elif not is_written_time(first) and not self._format:
@@ -105,10 +105,18 @@ class TimeReader:
             else self._from_dates(cells, self._format)
         )
 
+    def _needs_date(self, cell: str) -> bool:
+        """Whether a time can be read only behind its date: it has a zone, or the format describes both columns."""
+        if self._format:
+            return _parse(pl.Series([cell]), self._format)[0] is None
+        return bool(re.match(r"\d\d?:\d\d", cell)) and not re.match(_TIME_OF_DAY, cell)
+
     def _from_numbers(self, cells: Cells) -> _Read:
         numbers, other = cells.numbers()
         cells.refuse(other, f"is not a time. {_FORMAT}")
         values = numbers.cast(pl.Float64).to_numpy()
+        if np.fmin.reduce(values, initial=0) <= -999:  # what loggers write for a missing value
+            values = np.where(np.isin(values, (-999, -9999, -99999)), np.nan, values)
         known = values[np.isfinite(values)]
         if not len(known):
             return np.full(len(values), np.nan), None
