@@ -33,4 +33,4 @@ demo: setup
 
 # Not part of CI. Needs wine, micromamba and uv.
 wine: setup
-	ZIG_PYTHON='$(abspath $(BIN))/python' sh scripts/wine.sh .venv/wine
+	ZIG_PYTHON='$(abspath $(BIN))/python' bash scripts/wine.sh .venv/wine

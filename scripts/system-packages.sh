@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the Debian or Ubuntu packages that are missing, and nothing if none is.
+# Installs the Debian or Ubuntu packages that the tests use, and nothing if none is missing.
 set -eu
 python=${1:-python3}
 missing=
@@ -21,11 +21,9 @@ need gcc-arm-none-eabi command -v arm-none-eabi-gcc
 need libnewlib-arm-none-eabi has_newlib
 need qemu-system-arm command -v qemu-system-arm
 
-if [ -n "$missing" ]; then
-    if ! command -v apt-get >/dev/null; then
-        echo "Install what these Debian packages hold, then run this again:$missing" >&2
-        exit 1
-    fi
+if [ -n "$missing" ] && ! command -v apt-get >/dev/null; then
+    echo "The commands work without these Debian packages' programs, but some tests need them:$missing" >&2
+elif [ -n "$missing" ]; then
     sudo=
     [ "$(id -u)" = 0 ] || sudo=sudo
     echo "Installing$missing"

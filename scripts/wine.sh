@@ -1,20 +1,17 @@
-#!/bin/sh
-# Takes a small synthetic herd through aar-deploy and predict with Windows Python under Wine, which is not Windows.
+#!/usr/bin/env bash
+# Runs smoke.sh with Windows Python under Wine, which is not Windows.
 # Needs wine, micromamba and uv. Keeps its installation, about 2.5 GB, in the folder that it is given.
-set -eu
+set -euo pipefail
 project=$(cd "$(dirname "$0")/.." && pwd)
 mkdir -p "$1"
 cd "$1"
 site=python/Lib/site-packages
 
-install() {
-    # pip would apply this system's environment markers.
-    uv pip install --quiet --python-platform windows --python-version 3.12 --target $site \
-        --constraint "$project/constraints.txt" "$@"
-}
-
-[ -f python/python.exe ] || micromamba create --quiet --yes --platform win-64 --prefix "$PWD/python" --channel conda-forge python=3.12
-install --reinstall-package aar-edge "$project"
+[ -f python/python.exe ] ||
+    micromamba create --quiet --yes --platform win-64 --prefix "$PWD/python" --channel conda-forge python=3.12
+# pip would apply this system's environment markers.
+uv pip install --quiet --python-platform windows --python-version 3.12 --target $site \
+    --constraint "$project/constraints.txt" --reinstall-package aar-edge "$project"
 
 # From here to the commands, all is for Wine 8, and none of it is needed on Windows.
 export WINEPREFIX="$PWD/prefix" WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase=n,b;mscoree,mshtml=" KMP_AFFINITY=disabled
@@ -28,18 +25,15 @@ C
 fi
 
 # uv installs no .exe launchers for another system, and Python does not start with a file as its output.
+python=$PWD/python/python.exe
 run() {
-    package=$1
-    shift
-    echo "> $package $*"
-    rm -f status
-    { env -u PYTHONPATH -u XDG_CACHE_HOME wine python/python.exe -c "from $package.cli import app; app()" "$@" && touch status; } </dev/null 2>&1 | cat
-    [ -f status ]
+    env -u PYTHONPATH -u XDG_CACHE_HOME wine "$python" -c "from $1.cli import app; app()" "${@:2}" </dev/null 2>&1 | cat
 }
+aar-data() { run aar "$@"; }
+aar-deploy() { run aar_deploy "$@"; }
+aar-firmware() { run aar_firmware "$@"; }
+aar-host() { run aar_host "$@"; }
 
-rm -rf work
-run aar_host doctor
-run aar simulate "work/a herd.csv" --animals 3 --minutes 6
-run aar_deploy --data "work/a herd.csv" --board nrf52840dk --minutes 1 --name wine --runs work/runs
-run aar_host predict --model wine --data "work/a herd.csv" --runs work/runs
+rm -rf work && mkdir work && cd work
+source "$project/scripts/smoke.sh"
 echo "Passed under $(wine --version 2>/dev/null)."
