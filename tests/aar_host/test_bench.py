@@ -4,12 +4,13 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
+import polars as pl
 import psutil
 import pytest
 
 from aar.curation.simulate import simulate_herd
 from aar.dataset import timed_windows
-from aar.errors import AarError, DeviceError, ToolError
+from aar.errors import AarError, DataError, DeviceError, ToolError
 from aar.graph.core import Graph, Input, Node, Tensor
 from aar.graph.heads import Largest
 from aar.graph.model import Answers
@@ -68,6 +69,13 @@ def test_recordings_can_take_the_place_of_the_check_windows(peaks, tmp_path):
     assert [result[key] for key in ("windows", "mismatches", "synthetic", "held_out")] == [len(every), 0, True, False]
     with pytest.raises(AarError, match="only for an imported model"):
         choose_samples(peaks, None, herd, 25)
+
+
+def test_recordings_that_are_slower_than_the_model_are_refused(peaks, tmp_path):
+    simulate_herd(herd := tmp_path / "herd.csv", animals=1, minutes=2)
+    pl.read_csv(herd).gather_every(25).write_csv(herd)
+    with pytest.raises(DataError, match="aar-train"):
+        bench(peaks, "mps2-an386", data=herd)
 
 
 def test_an_imported_model_gets_recordings_in_its_own_units(tmp_path):

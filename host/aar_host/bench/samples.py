@@ -46,11 +46,11 @@ def choose_samples(export: Export, count: int | None, data: Path | None, rate_hz
 
 def _recorded(export: Export, data: Path, count: int, stretch: int) -> tuple[Array, Array, bool]:
     """All windows, or `count` to about twice as many in stretches at an even stride; their places; and if synthetic."""
-    from aar.dataset import timed_windows
+    from aar_host.predict.recordings import judgeable_windows
 
     kept: list[tuple[int, int, Array]] = []  # the number of its stretch, its place, and a window
     stride, seen, sequences, synthetic, last = 1, 0, 0, False, None
-    for batch in timed_windows(data, export.model.shape):
+    for batch in judgeable_windows(export, data):
         starts = batch.starts | ((np.arange(len(batch.starts)) == 0) & (batch.animal != last))
         index = seen + np.arange(len(starts))
         places = index + sequences + np.cumsum(starts)

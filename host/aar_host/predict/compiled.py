@@ -12,6 +12,7 @@ from aar.graph.model import Model
 from aar.hardware.targets import TARGETS
 from aar.io.files import atomic_file, locked_folder, write_files
 from aar_export.c.library import Options, generate
+from aar_firmware.application import C_FOLDER
 from aar_firmware.cache import Cache, key_of
 from aar_firmware.toolchain import find_zig, run_program
 
@@ -24,7 +25,7 @@ def load_compiled(model: Model, cache: Path) -> tuple[ctypes.CDLL, int]:
     library, files = generate(model, Options(target=TARGETS["generic"]))
     files[_CALLER.name] = _CALLER.read_bytes()
     includes = (f"-I{name}" for name in library.include_dirs)
-    arguments = [*_FLAGS, *library.compile_flags, *includes, *library.sources, _CALLER.name, "-lm", "-o", "model.dll"]
+    arguments = [*_FLAGS, *library.compile_flags, *includes, *library.sources, _CALLER.name, "-o", "model.dll"]
     key, kept = key_of(platform.system(), platform.machine(), arguments, files), Cache(cache / "libraries")
     if not (compiled := kept.recall(key)):
         with TemporaryDirectory() as scratch:
@@ -53,4 +54,7 @@ def _compiler() -> list[str]:
         return command
     if platform.system() == "Linux" and shutil.which("cc"):
         return ["cc"]
-    return [str(find_zig()), "cc", "-mcpu=baseline", "-s"]  # a cache may be shared between computers
+    # Zig would take minutes to compile a C library for Windows, and the model needs none. macOS always links its own.
+    bare = ["-nostdlib", "-rtlib=compiler-rt", "-DNO_C_LIBRARY", f"-isystem{C_FOLDER / 'libc'}"]
+    portable = ["-mcpu=baseline", "-s"]  # a cache may be shared between computers
+    return [str(find_zig()), "cc", *portable, *([] if platform.system() == "Darwin" else bare)]

@@ -9,6 +9,13 @@
 #define EXPORTED
 #endif
 
+#if defined(_WIN32) && defined(NO_C_LIBRARY)
+/* What Windows calls on loading a library. */
+int DllMainCRTStartup(void) {
+    return 1;
+}
+#endif
+
 enum { WINDOW_BYTES = AAR_STEPS * AAR_CHANNELS * sizeof(aar_input) };
 
 /* Ends a sequence. Returns how many decisions it wrote. */

@@ -99,14 +99,3 @@ def decider(export: Export, cache: Path) -> Iterator[Callable[[], Stream]]:
         if model.exact and not np.array_equal(np.concatenate([d.labels for d in decided]), model.decide(check).labels):
             raise ToolError("this PC's build does not give the reference's labels; set CC to another compiler")
         yield lambda: Stream(model, *compiled, pool)
-
-
-@contextmanager
-def classifier(export: Export, cache: Path) -> Iterator[Callable[[Array], Array]]:
-    with decider(export, cache) as new_stream:
-
-        def classify(windows: Array) -> Array:
-            stream = new_stream()
-            return np.concatenate([stream.feed(windows, np.ones(len(windows), bool)).labels, stream.flush().labels])
-
-        yield classify
