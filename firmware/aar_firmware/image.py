@@ -43,7 +43,7 @@ class Image:
     @property
     def programmed(self) -> bytes:
         """The contents of flash, from its start."""
-        flash, start = bytearray(self.flash_bytes), self._elf.get_section_by_name(".text")["sh_addr"]
+        flash, start = bytearray(self.flash_bytes), min(address for address, _ in self.sections)
         for section in self._elf.iter_sections():
             if section["sh_flags"] & SH_FLAGS.SHF_ALLOC and section["sh_type"] != "SHT_NOBITS":
                 at = (self.symbols["data_image"] if section.name == ".data" else section["sh_addr"]) - start

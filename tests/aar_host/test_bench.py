@@ -129,7 +129,7 @@ def test_one_wrong_bit_is_a_mismatch(peaks, body, part):
     tampered(
         peaks, f"static int calls; int third = calls++ / 2 == 2, label = honest(window, answer); {body} return label;"
     )
-    result = bench(peaks, "mps2-an386")
+    result = bench(peaks, "mps2-an386", in_process=True)
     assert (result.mismatches, [(wrong.window, wrong.parts) for wrong in result.first_mismatches]) == (1, [(2, [part])])
 
 
