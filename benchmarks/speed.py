@@ -23,7 +23,7 @@ from aar.sensor import ACCELEROMETER
 from aar.windows import Windowing, Windows
 from aar_export.export import write_export
 from aar_host.bench import bench
-from aar_train.models import RECIPES
+from aar_train.recipes import RECIPES
 from aar_train.runs import Run, open_run
 from aar_train.settings import Settings
 

@@ -87,21 +87,16 @@ def run_library(model, library, folder, windows):
     return Answers(replies["vector"], replies["scores"], replies["labels"][:, 0])
 
 
-def _write(model, folder, kernels, core):
-    library, files = generate(model, Options(kernels, target=TARGETS[core]))
-    save(files, folder)
-    return library
-
-
 def run_on_pc(model, windows, tmp_path, kernels="tuned", core=DEFAULT_CORE):
     """The kernels that were chosen for `core`, in their plain C forms."""
     folder = Path(tempfile.mkdtemp(dir=tmp_path))
-    return run_library(model, _write(model, folder, kernels, core), folder, windows)
+    library, files = generate(model, Options(kernels, target=TARGETS[core]))
+    save(files, folder)
+    return run_library(model, library, folder, windows)
 
 
 def run_on_board(model, windows, tmp_path, kernels="tuned", core=DEFAULT_CORE, tuned_for=None):
-    export = write_export(model, tmp_path / "run" / "export", windows, kernels)
-    export.manifest.library = _write(model, export.c_folder, kernels, tuned_for or core)
+    export = write_export(model, tmp_path / "run" / "export", windows, kernels, tuned_for or core)
     return answers(export, board_with(core).name, windows)
 
 

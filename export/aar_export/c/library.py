@@ -92,6 +92,7 @@ def generate(model: Model, options: Options) -> tuple[Library, dict[str, bytes]]
     contents = _encoded(texts | source.files) | names.linked_kernels(kernel_files(source.kernels), source.files, owner)
     if "aar_cmsis" in source.kernels:
         contents |= cmsis.files(options.cmsis_nn)
+    code = code_bytes(source, own_cmsis_nn=options.cmsis_nn is not None)
     library = Library(
         kernels=options.kernels,
         core=options.target.name,
@@ -103,7 +104,7 @@ def generate(model: Model, options: Options) -> tuple[Library, dict[str, bytes]]
         arena_bytes=plan.arena_bytes,
         state_bytes=model.state_bytes,
         constant_bytes=source.constant_bytes,
-        flash_bytes=source.constant_bytes + code_bytes(source) + (sequence.code_bytes if sequence else 0),
+        flash_bytes=source.constant_bytes + code + (sequence.code_bytes if sequence else 0),
         ram_bytes=plan.arena_bytes + outside_arena,
     )
     return library, contents | _encoded(package_files(model, library, options.prefix))

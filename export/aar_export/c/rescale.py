@@ -55,7 +55,7 @@ class IntegerConv:
     def relu_kernel(self) -> str:
         return "relu" + (f"_pool{self.pool}" if self.pool > 1 else "")
 
-    def block_finish(self, excess: int = 0) -> Finish:
+    def block_finish(self, excess: int | Array = 0) -> Finish:
         kind = self.relu_kernel if self.is_relu else suffix(self.node.tensor) if self.is_quick else "any"
         return Finish("aar_rescale", f"aar_rescale_{kind}", self.table(self.is_quick, excess))
 
@@ -66,9 +66,9 @@ class IntegerConv:
             "aar_rescale", f"aar_rescale_row_{suffix(self.node.tensor) if quick else 'any'}", self.table(quick)
         )
 
-    def table(self, quick: bool, excess: int = 0) -> Array:
+    def table(self, quick: bool, excess: int | Array = 0) -> Array:
         """Each filter's aar_filter, for sums of the stored inputs that come out `excess` too high."""
-        if self._largest_sum() + excess >= 2**31:
+        if self._largest_sum() + int(np.max(excess)) >= 2**31:
             raise ModelError(f"the sums of layer {self.node.name} could overflow 32 bits")
         result = self.node.tensor
         multiplier, left = self.conv.multipliers(self.node)

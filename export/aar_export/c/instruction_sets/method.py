@@ -27,7 +27,7 @@ class Method:
     sum_words: int = BLOCK  # for each filter
     stages_first: bool = True  # it is done with its rows before it makes a sum
     carries: bool = False  # a word for each filter, from one block to the next
-    excess: int = 0  # by which its sums come out too high
+    excess: int | Array = 0  # by which its sums come out too high
     rescales: bool = False  # by itself, with the constants among its weights
     finish: Finish | None = None  # for sums in an order of its own
     filter_multiple: int = 1  # it makes sums for the filters rounded up to this

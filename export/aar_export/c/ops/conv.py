@@ -15,7 +15,7 @@ from aar_export.c.steps import BY_ROW, END, FIRST, OUT, ROWS, SCRATCH, STATE, Ac
 def with_pooling(node: Node, users: tuple[Node, ...], source: CSource) -> Step | None:
     """One step for a convolution, its ReLU and the max pooling that alone reads it, if `node` is such a one."""
     conv, pool = node.op, users[0].op if len(users) == 1 else None
-    if not (isinstance(conv, ops.Conv) and isinstance(pool, ops.MaxPool)) or node.tensor.is_float:
+    if not (type(conv) is ops.Conv and type(pool) is ops.MaxPool) or node.tensor.is_float:
         return None
     layer = IntegerConv(node, conv, pool.size)
     fuses = pool.size == pool.stride in (2, 3) and not any(pool.padding) and layer.is_relu and not _few_rows(layer)
