@@ -109,7 +109,8 @@ def metrics(
 
 @app.command()
 def simulate(
-    table: Annotated[Path, typer.Argument(help="The .csv file to write.")],
+    table: Annotated[Path, typer.Argument(help="The .csv file to write, or with --study a new folder.")],
+    study: Annotated[bool, typer.Option("--study", help="Write logger files and a BORIS export instead.")] = False,
     animals: Annotated[int, typer.Option(help="Goats in the herd.")] = 8,
     minutes: Annotated[float, typer.Option(help="Length of each goat's recording.")] = 34.0,
     seed: Annotated[int, typer.Option(help="The same seed gives the same herd.")] = 0,
@@ -117,9 +118,10 @@ def simulate(
     as_json: AsJson = False,
 ) -> None:
     """Write a synthetic goat herd as a tidy table."""
+    from aar.curation.practice import simulate_study
     from aar.curation.simulate import simulate_herd
 
-    simulate_herd(table, animals, minutes, seed)
+    (simulate_study if study else simulate_herd)(table, animals, minutes, seed)
     result = {"path": str(table), "animals": animals, "minutes": minutes, "synthetic": True}
     report(result, as_json, f"Wrote a synthetic herd to {table}. Goats: {animals}, with {minutes:g} minutes each.")
 

@@ -179,7 +179,7 @@ def _annotations(found: _Findings) -> list[str]:
         "[[annotations]]",
         f"files = {toml(list(patterns))}",
         "# TO DO: times without a date count from the start of the recording, unless you say when they were zero.",
-        '# start = YYYY-MM-DDThh:mm:ss  # or "observation date", for BORIS',
+        '# start = YYYY-MM-DDThh:mm:ss  # or, for BORIS, start = "observation date"',
         "# offset = 0.0  # seconds to add to the annotations' times",
         '# subjects = { "subject1" = "cow-12" }  # where the annotations name an animal otherwise',
     ]

@@ -1,5 +1,6 @@
 """A synthetic goat herd for the demo and the tests. It says nothing about accuracy on real animals."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,17 +30,26 @@ class _Goat:
 
 def simulate_herd(path: Path, animals: int = 8, minutes: float = 34.0, seed: int = 0) -> None:
     """Write a tidy CSV of `minutes` for each goat. The goats' names mark the data as synthetic."""
-    if not (1 <= animals <= MAX_ANIMALS and 0.1 <= minutes <= MAX_MINUTES and seed >= 0):
-        raise DataError(f"Choose 1 to {MAX_ANIMALS} animals, 0.1 to {MAX_MINUTES:,} minutes and a seed from 0.")
+    goats = goat_tables(animals, minutes, seed)
     if path.suffix.lower() != ".csv":
         raise DataError(f"The table's name must end in .csv, unlike {path}.")
     if path.exists() and not _replaceable(path):
         raise DataError(f"{path} exists and is not a synthetic herd. Choose another name.")
     with atomic_file(path) as scratch, scratch.open("wb") as file:
-        for number in range(1, animals + 1):
-            table = _goat_table(round(minutes * 60 * RATE_HZ), np.random.default_rng([seed, number]))
-            table.insert_column(0, pl.lit(f"{SYNTHETIC}goat-{number}").alias("animal"))
-            table.write_csv(file, include_header=number == 1, float_precision=4)
+        for number, table in enumerate(goats):
+            table.write_csv(file, include_header=number == 0, float_precision=4)
+
+
+def goat_tables(animals: int, minutes: float, seed: int) -> Iterator[pl.DataFrame]:
+    """A tidy table for each goat."""
+    if not (1 <= animals <= MAX_ANIMALS and 0.1 <= minutes <= MAX_MINUTES and seed >= 0):
+        raise DataError(f"Choose 1 to {MAX_ANIMALS} animals, 0.1 to {MAX_MINUTES:,} minutes and a seed from 0.")
+    return (
+        _goat_table(round(minutes * 60 * RATE_HZ), np.random.default_rng([seed, number])).select(
+            pl.lit(f"{SYNTHETIC}goat-{number}").alias("animal"), pl.all()
+        )
+        for number in range(1, animals + 1)
+    )
 
 
 def _replaceable(path: Path) -> bool:

@@ -134,7 +134,7 @@ class Rescale(_Section):
 class Annotations(_Section):
     files: OneOrMore[str]
     subjects: dict[str, str] = {}
-    start: Literal["observation date"] | Moment | dict[str, Moment] | None = None
+    start: Literal["observation date", "recording"] | Moment | dict[str, Moment] | None = None
     offset: Number | None = None
     repeated_hour: Literal["first", "second"] | None = None
     tiers: OneOrMore[str] | None = None

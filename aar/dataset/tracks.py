@@ -1,5 +1,6 @@
 """What annotation files say of each animal, and how their clocks relate to the recordings'."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -58,6 +59,7 @@ class Track:
         if self.clock is recording.clock or clocks == (Clock.TIME_OF_DAY, Clock.ELAPSED):
             return times
         if self.clock is Clock.ELAPSED and not self.anchored:
+            self._refuse_later_observation(recording, origin)
             return times + origin
         if clocks == (Clock.LOCAL, Clock.UTC) and (zone := self.rules.time.zone or zone):
             return np.asarray(times - self._ahead_of_utc(zone))
@@ -76,6 +78,19 @@ class Track:
             f"Under [[annotations]], give {fix}."
         )
 
+    def _refuse_later_observation(self, recording: Recording, origin: float) -> None:
+        """BORIS's observation date is often just the day of scoring. One inside the recording hardly is."""
+        if self.rules.start is None and self.rules.offset is None and recording.clock.dated:
+            reader, date = TimeReader(self.rules.time.model_copy(update={"format": None})), np.nan
+            with suppress(DataError):
+                date = reader.seconds(self.observation.date)[0]
+            if origin + 1 < date < recording.time[-1]:
+                raise DataError(
+                    f"{self.name} is dated {reader.clock.written(date)}, after {recording.file} began. Under "
+                    '[[annotations]], say from when its times count: start = "observation date", start = "recording", '
+                    "or a date and time."
+                )
+
     def _ahead_of_utc(self, zone: str) -> Array:
         """A video's clock runs on when the wall clock changes, so only its start is looked up."""
         from_video = self.start and self.observation.clock is Clock.ELAPSED
@@ -92,8 +107,8 @@ class Track:
 
 def read_tracks(rules: Annotations, source: Source, description: Description, audit: Audit) -> list[Track]:
     observations = read_observations(source, rules, description, audit)
-    unclear = _share_subjects(observations) if rules.start is None else len(observations) > 1
-    if unclear and not isinstance(rules.start, dict | str):
+    unclear = _share_subjects(observations) if rules.start in (None, "recording") else len(observations) > 1
+    if unclear and not isinstance(rules.start, dict) and rules.start != "observation date":
         raise DataError(_several_starts(source, observations))
     return [track for observation in observations for track in _tracks(observation, rules, source, description)]
 
@@ -124,8 +139,10 @@ def _start(
             raise DataError(f"start under [[annotations]] has no entry for {toml(observation.name or source.name)}.")
     else:
         start = rules.start
+    if start is None or start == "recording":
+        return None
     if not isinstance(start, str):
-        return None if start is None else on_clock(start)
+        return on_clock(start)
     reader = TimeReader(time_rules(rules, description).model_copy(update={"format": None}))
     seconds = reader.seconds(observation.date)[0]
     if not reader.clock.dated:

@@ -240,3 +240,11 @@ def test_several_elan_tiers_need_a_meaning(tmp_path, notes):
 def test_an_elan_participant_and_label_may_be_numbers(tmp_path):
     files = {"goat.csv": GOAT.with_columns(animal=1), "notes.txt": "acts\t1\t2.0\t6.5\t4.5\t7\n"}
     assert bouts_of(only(saved(tmp_path, files, RULE))) == [(None, 20), ("7", 45), (None, 135)]
+
+
+def test_an_observation_that_began_during_the_recording_is_not_laid_on_its_start(tmp_path):
+    files = {"goat.csv": DATED, "notes.txt": AGGREGATED.replace("10:00:00", "10:00:03")}
+    with pytest.raises(DataError, match='start = "observation date"'):
+        read(saved(tmp_path, files, RULE))
+    assert bouts_of(only(saved(tmp_path, {}, RULE + 'start = "observation date"')))[0] == (None, 50)
+    assert bouts_of(only(saved(tmp_path, {}, RULE + 'start = "recording"'))) == BOUTS
