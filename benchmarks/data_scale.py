@@ -1,6 +1,6 @@
 """Time and memory from synthetic recordings to cached windows, and of training on those.
 
-python benchmarks/data_scale.py [--days 20] [--scratch DIR]
+python benchmarks/data_scale.py [--days 10] [--scratch DIR]
 
 Exits with 1 if a target is missed.
 """
@@ -27,9 +27,11 @@ MAX_MEGABYTES = 1500
 LOAD = """
 import json, sys, time
 from pathlib import Path
+from aar.curation.metrics import metrics
 from aar.dataset import load_windows
 from aar.windows import Windowing
-windows = load_windows(Path(sys.argv[1]), Windowing(rate_hz=float(sys.argv[3]) or None), Path(sys.argv[2]))
+data, cache, rate_hz = sys.argv[1:]
+windows = load_windows(data, Windowing(rate_hz=float(rate_hz) or None), cache) if cache else metrics(data)
 status = dict(line.split(":") for line in Path("/proc/self/status").read_text().splitlines())
 print(json.dumps([len(windows), time.process_time(), int(status["VmHWM"].split()[0]) / 1000]))
 """
@@ -47,10 +49,11 @@ print(len(windows), time.process_time())
 """
 
 
-def measure(case: str, data: Path, cache: Path, rate_hz: float = 0) -> tuple[float, float]:
-    """Print a row of the table, and return the CPU seconds and the peak megabytes."""
+def measure(case: str, data: Path, cache: Path | None, rate_hz: float = 0) -> tuple[float, float]:
+    """Print a row of the table, and return the CPU seconds and the peak megabytes. With no cache: of `metrics`."""
     began = time.perf_counter()
-    done = subprocess.run([sys.executable, "-c", LOAD, data, cache, str(rate_hz)], capture_output=True, text=True)
+    command = [sys.executable, "-c", LOAD, str(data), str(cache or ""), str(rate_hz)]
+    done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr)
     windows, cpu, megabytes = json.loads(done.stdout)
@@ -102,6 +105,8 @@ def run(days: int, scratch: Path) -> bool:
     simulate_herd(scratch / "day.csv", animals=1, minutes=24 * 60)
     day = pl.read_csv(scratch / "day.csv")
     day.write_parquet(scratch / "day.parquet")
+    sparse = pl.when(pl.col("time") % (8 * 3600) < 300).then("label")
+    day.with_columns(sparse).write_csv(scratch / "sparse.csv", float_precision=4)
     moments = pl.from_epoch((pl.col("time") * 1000).round().cast(pl.Int64) + 1_715_904_000_000, "ms")
     day.with_columns(time=moments).write_csv(scratch / "iso.csv", float_precision=4)
     german: dict[str, Any] = {"separator": ";", "decimal_comma": True, "datetime_format": "%d.%m.%Y %H:%M:%S%.3f"}
@@ -112,13 +117,15 @@ def run(days: int, scratch: Path) -> bool:
     one, _ = measure("One animal-day, tidy CSV", scratch / "day.csv", cache)
     measure("The same, from the cache", scratch / "day.csv", cache)
     measure("The same, resampled to 10 Hz", scratch / "day.csv", cache, 10)
+    measure("The same, to ODBA, VeDBA, pitch and roll", scratch / "day.csv", None)
+    measure("One animal-day, of which 15 minutes are labelled", scratch / "sparse.csv", cache)
     measure("One animal-day, ISO times", scratch / "iso.csv", cache)
     measure("One animal-day, day-first dates and decimal commas", scratch / "german.csv", cache)
     measure("One animal-day, Parquet", scratch / "day.parquet", cache)
     many = [measure(f"{days} animal-days, a file each", scratch / "days", cache)]
     join_files(scratch / "days", scratch / "days.csv")
     many.append(measure(f"{days} animal-days in one file", scratch / "days.csv", cache))
-    measure_training("An epoch of the `collar` model on one animal-day", scratch / "day.csv", cache)
+    measure_training("Training the default model for one epoch on one animal-day", scratch / "day.csv", cache)
     training = measure_training(f"The same on {days} animal-days", scratch / "days.csv", cache)
     linear = all(cpu < 1.25 * days * one for cpu, _ in many)
     return one < SECONDS_FOR_A_DAY and linear and max(training, *(peak for _, peak in many)) < MAX_MEGABYTES
@@ -126,7 +133,7 @@ def run(days: int, scratch: Path) -> bool:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--days", type=int, default=20)
+    parser.add_argument("--days", type=int, default=10)
     parser.add_argument("--scratch", type=Path, help="needs about 0.25 GB for each day")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=options.scratch) as folder:

@@ -25,6 +25,7 @@ from aar.dataset.reading.text import (
     find_separator,
     open_text,
     read_line,
+    read_whole_rows,
     unpadded,
     without_cut_line,
 )
@@ -117,14 +118,9 @@ class _Text:
         with _named_faults(self.name), self.stream() as text:
             for _ in range(line - 1):
                 text.readline()
-            while block := self._next_block(text):
-                last = len(block) < BLOCK_CHARACTERS or not block.endswith("\n")
-                block = unpadded(block) if self.separator == " " else block
-                if on_cut and last:
-                    whole, block = block.rstrip("\0"), without_cut_line(block, self.separator)
-                    if len(block) < len(whole):
-                        on_cut()
-                frame = self._parse(block.encode(), width, columns).with_row_index(LINE, line)
+            pieces = self._pieces(text, on_cut)
+            while block := _next_block(pieces, self.separator.join(map(str, range(width + 1)))):
+                frame = self._parse(block, width, columns).with_row_index(LINE, line)
                 if (wide := frame.filter(pl.col(str(width)).str.strip_chars() != "")).height:
                     raise DataError(
                         f"{self.name}, line {wide[LINE][0]}: there are more cells than the table's {width} columns. "
@@ -133,24 +129,26 @@ class _Text:
                 line += frame.height
                 yield frame.drop(str(width))
 
-    def _next_block(self, text: IO[str]) -> str:
-        block = text.read(BLOCK_CHARACTERS) + read_line(text, self.name)
-        if '"' in block and block.count('"') % 2:
-            for line in islice(iter(partial(read_line, text, self.name), ""), HEAD_ROWS):
-                block += line
-                if line.count('"') % 2:
-                    break
-        return block.removeprefix("\ufeff")
+    def _pieces(self, text: IO[str], on_cut: Callable[[], None] | None) -> Iterator[str]:
+        """Whole rows, a few at a time, so that decoding them reuses its memory."""
+        size, held = min(BLOCK_CHARACTERS, 1 << 17), ""
+        while piece := read_whole_rows(text, size, self.name):
+            if len(piece) >= size and piece.endswith("\n"):  # or else it is the end, and stays with the rows before it
+                yield held
+                held = ""
+            held += unpadded(piece) if self.separator == " " else piece
+        whole = without_cut_line(held, self.separator) if on_cut else held
+        if on_cut and len(whole) < len(held.rstrip("\0")):
+            on_cut()
+        yield whole
 
     def _parse(self, block: bytes, width: int, columns: Mapping[int, pl.DataType]) -> pl.DataFrame:
         decimal_comma = any(cell.startswith(("0,", "-0,")) for row in self.head[-20:] for cell in row)
 
         def read(types: Mapping[int, pl.DataType]) -> pl.DataFrame:
             schema = {str(index): types.get(index, pl.String()) for index in range(width + 1)}
-            # The header is one column wider than the table, to catch rows that are.
-            header = self.separator.join(schema).encode() + b"\n"
             rows = pl.scan_csv(
-                header + block,
+                block,
                 separator=self.separator,
                 schema=schema,
                 truncate_ragged_lines=True,
@@ -192,6 +190,15 @@ class _Typed:
                 raise DataError(f"{self.name}: column {nested[0]} holds several values in a cell.")
             for start in range(max(first - 1, 0), self.rows.select(pl.len()).collect().item(), BLOCK_ROWS):
                 yield chosen.slice(start, BLOCK_ROWS).collect().with_row_index(LINE, start + 1)
+
+
+def _next_block(pieces: Iterator[str], header: str) -> bytes:
+    """Empty at the end. The header is one column wider than the table, to catch rows that are."""
+    block = io.BytesIO()
+    start = block.write(f"{header}\n".encode())
+    while block.tell() < BLOCK_CHARACTERS and (piece := next(pieces, None)) is not None:
+        block.write(piece.encode())
+    return block.getvalue() if block.tell() > start else b""
 
 
 @contextmanager

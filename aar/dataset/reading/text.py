@@ -10,6 +10,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -20,6 +21,7 @@ from aar.errors import DataError
 MAX_LINE = 1 << 16  # characters
 WESTERN = "cp1252"
 _ENCODINGS = ["utf_8", "utf_16", WESTERN]  # what spreadsheets save; an earlier one wins where the bytes allow several
+_MAX_QUOTED_LINES = 300
 _SAMPLE_BYTES = 1 << 16
 
 
@@ -80,6 +82,17 @@ def find_separator(lines: list[str]) -> str:
 
 def unpadded(text: str) -> str:
     return "\n".join([" ".join(line.split()) for line in text.split("\n")])
+
+
+def read_whole_rows(text: IO[str], characters: int, name: str) -> str:
+    """At least so many characters, to the end of a row. A quoted cell may span lines."""
+    rows = text.read(characters) + read_line(text, name)
+    if '"' in rows and rows.count('"') % 2:
+        for line in islice(iter(partial(read_line, text, name), ""), _MAX_QUOTED_LINES):
+            rows += line
+            if line.count('"') % 2:
+                break
+    return rows.removeprefix("\ufeff")
 
 
 def read_line(text: IO[str], name: str) -> str:
