@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from types import SimpleNamespace
 
 import pytest
+import serial
 from hypothesis import given
 from hypothesis import strategies as st
 from serial import rfc2217, serial_for_url
@@ -118,6 +119,19 @@ def test_a_port_that_only_echoes_is_no_device():
 
 def test_a_port_that_is_not_there_is_named(tmp_path):
     with pytest.raises(DeviceError, match=r"cannot open .*ttyACM9.*list_ports"), open_link(str(tmp_path / "ttyACM9")):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("cause", "advice"),
+    [(PermissionError(13, "Access is denied."), "another command"), (FileNotFoundError(2, "Not found."), "list_ports")],
+)
+def test_a_port_gets_advice_on_windows_too(monkeypatch, cause, advice):
+    def as_serialwin32_does(url, *_arguments, **_options):
+        raise serial.SerialException(f"could not open port {url!r}: {cause!r}")
+
+    monkeypatch.setattr(serial, "serial_for_url", as_serialwin32_does)
+    with pytest.raises(DeviceError, match=advice), open_link("COM3"):
         pass
 
 

@@ -6,6 +6,7 @@ From the Cortex-M4 Technical Reference Manual (Arm DDI 0439D): tables 3-1, 3-2 a
 import re
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cache
 
 import capstone
 from capstone import arm
@@ -78,9 +79,14 @@ def cycles_after(previous: Instruction | None, this: Instruction) -> int:
     return this.cycles
 
 
+@cache
+def _timing(name: str) -> tuple[InstructionKind, int | None]:
+    return next((kind, cycles) for pattern, kind, cycles in _TIMINGS if re.fullmatch(pattern, name))
+
+
 def _instruction(found: capstone.CsInsn) -> Instruction:
     name = found.insn_name()
-    kind, cycles = next((kind, cycles) for pattern, kind, cycles in _TIMINGS if re.fullmatch(pattern, name))
+    kind, cycles = _timing(name)
     registers = [found.reg_name(operand.reg) for operand in found.operands if operand.type == arm.ARM_OP_REG]
     memory = [operand.mem for operand in found.operands if operand.type == arm.ARM_OP_MEM]
     addresses = {found.reg_name(part) for place in memory for part in (place.base, place.index) if part}

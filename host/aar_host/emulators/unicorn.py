@@ -71,14 +71,15 @@ class Processor:
         self._run(function, _CALL_PATIENCE_S)
         return signed(self.arguments[0])
 
-    def resume(self, result: int, patience_s: float) -> None:
+    def resume(self, result: int, patience_s: float | None = None) -> None:
         """Return `result` from the function that it stopped at, and run to the next stop."""
         self.unicorn.reg_write(arm.UC_ARM_REG_R0, result)
         self._run(self.unicorn.reg_read(arm.UC_ARM_REG_LR), patience_s)
 
-    def _run(self, address: int, patience_s: float) -> None:
-        watchdog = threading.Timer(patience_s, self.unicorn.emu_stop)  # Unicorn's own timeout keeps a core busy
-        watchdog.start()
+    def _run(self, address: int, patience_s: float | None) -> None:
+        watchdog = threading.Timer(patience_s or 0, self.unicorn.emu_stop)  # Unicorn's own timeout keeps a core busy
+        if patience_s:
+            watchdog.start()
         try:
             self.unicorn.emu_start(address | 1, 0)
         except UcError as error:
@@ -115,10 +116,10 @@ class InProcessLink:
         self._sequence += 1
         _parser, _byte, found, _ = processor.arguments
         processor.unicorn.mem_write(found, _C_FRAME.pack(kind, self._sequence, processor.buffer(0, body), len(body)))
-        processor.resume(True, patience_s)
+        processor.resume(True, None if kind is FrameKind.LOAD else patience_s)  # a load is quicker than a watchdog
         reply_kind, sequence, address, length = processor.arguments
         reply = Frame(reply_kind, sequence, processor.read(address, length))
-        processor.resume(0, patience_s)
+        processor.resume(0)
         return reply
 
 
