@@ -1,81 +1,79 @@
-"""The `collar` model on the cow task: int8 leave-one-cow-out, the same with turned collars, and its cost.
+"""The `collar` model's cost on emulated cores, and its score on the six-axis cow task, each window judged alone.
 
-AAR_DATASETS=/path/to/data python benchmarks/collar_model.py
+AAR_DATASETS=/path/to/data python benchmarks/collar_model.py [costs] [cow-task]
 """
 
 import argparse
 import tempfile
-import time
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+from costs import table
+from new_animals import SETS, SYNTHETIC, load
 
-from aar.arrays import Array
 from aar.dataset import load_windows
+from aar.graph.heads.base import memberships
 from aar.graph.model import Model
+from aar.hardware.boards import board_with
+from aar.scoring.f1 import f1
 from aar.windows import Windowing, Windows
-from aar_deploy.tally import Tally, f1
 from aar_export.export import write_export
-from aar_host.bench import bench
-from aar_train.fit import fit_model
+from aar_host.bench.results import BenchResult
+from aar_host.bench.run import bench
+from aar_train.fit import calibrated, fit_model
 from aar_train.settings import Settings
 from aar_train.splits import make_folds
 from aar_train.task import Task
 
 COWS = Path(__file__).with_name("cow-walking.toml")
-DEGREES = (30, 135, 180, 250)
+OTHER_CORES = ("cortex-m4-nofpu", "cortex-m0plus", "cortex-m55")
+BENCH_WINDOWS = 20
 
 
-def turns(count: int, seed: int) -> Iterator[tuple[str, Rotation]]:
-    """The recordings do not say which axis lies along the neck, so each is tried."""
-    yield "at random, for each window", Rotation.random(count, seed)
-    for axis in "xyz":
-        for degrees in DEGREES:
-            yield f"{degrees} degrees about {axis}", Rotation.from_euler(axis, degrees, degrees=True)
+def benched(model: Model, windows: Windows, core: str, scratch: Path) -> BenchResult:
+    samples = windows.samples[:: len(windows) // BENCH_WINDOWS]
+    result = bench(write_export(model, scratch / "export", samples, core=core), board_with(core).name)
+    assert not result.mismatches
+    return result
 
 
-def turned(samples: Array, rotation: Rotation) -> Array:
-    vectors = samples.reshape(len(samples), -1, 3) @ rotation.as_matrix()
-    return np.asarray(np.rint(vectors).clip(-32768, 32767).astype(np.int16).reshape(samples.shape))
+def cost_row(name: str, windows: Windows, scratch: Path) -> list[object]:
+    """One epoch is enough: the weights' values do not change the cost."""
+    task = Task(windows, make_folds(windows, "none", 1)[0], Settings("collar", epochs=1))
+    model, shape = calibrated(fit_model(task), task).int8_model, windows.shape
+    m4, *others = (benched(model, windows, core, scratch) for core in ("cortex-m4", *OTHER_CORES))
+    step = m4.instructions.median
+    ratios = [f"{other.instructions.median / step:.2f}" for other in others]
+    size = f"{shape.steps} x {len(shape.channels)}"
+    return [name, size, step, round(step / shape.seconds), m4.flash_bytes.model, m4.ram_bytes.model, *ratios]
 
 
-def held_out(windows: Windows, models: list[tuple[Model, Array]], samples: Array) -> Tally:
-    indices = np.concatenate([test for _, test in models])
-    return Tally.of(windows, indices, np.concatenate([model.run(samples[test]).labels for model, test in models]))
-
-
-def score_seed(windows: Windows, seed: int) -> tuple[float, Model]:
-    folds, started = make_folds(windows, "loso", seed), time.process_time()
-    models = [(fit_model(Task(windows, f, Settings("collar", seed))).int8_model, f.test) for f in folds]
-    seconds, worn = (time.process_time() - started) / len(folds), held_out(windows, models, windows.samples)
-    classes = ", ".join(f"{name} {x:.3f}" for name, x in zip(windows.classes, f1(worn.pooled), strict=True))
-    print(f"seed {seed}: macro F1 {worn.macro_f1:.4f} ({classes}); {seconds:.1f} s of CPU a fit")
-    losses = {
-        name: worn.macro_f1 - held_out(windows, models, turned(windows.samples, rotation)).macro_f1
-        for name, rotation in turns(len(windows), seed)
-    }
-    worst = max(losses, key=losses.__getitem__)
-    print(f"  the worst of {len(losses)} turns, {worst}, costs {losses[worst]:.4f}", flush=True)
-    return worn.macro_f1, models[0][0]
+def cow_task(windows: Windows, seed: int) -> float:
+    predicted = np.empty_like(windows.labels)
+    for fold in make_folds(windows, "loso", seed):
+        model = fit_model(Task(windows, fold, Settings("collar", seed))).int8_model
+        predicted[fold.test] = model.run(windows.samples[fold.test]).labels
+    scores = f1(*(memberships(labels, len(windows.classes), False) for labels in (windows.labels, predicted)))
+    each = ", ".join(f"{name} {score:.3f}" for name, score in zip(windows.classes, scores, strict=True))
+    print(f"seed {seed}: macro F1 {scores.mean():.4f} ({each})", flush=True)
+    return float(scores.mean())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["costs", "cow-task"])
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
-    parser.add_argument("--accelerometer", action="store_true", help="without the gyroscope")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        channels = ("ax", "ay", "az") if arguments.accelerometer else None
-        windows = load_windows(COWS, Windowing(5, channels=channels), Path(scratch))
-        scores, models = zip(*(score_seed(windows, seed) for seed in arguments.seeds), strict=True)
-        cost = bench(write_export(models[0], Path(scratch) / "export", windows.samples[::40]), "mps2-an386")
-    print(f"mean macro F1 in int8: {np.mean(scores):.4f}")
-    print(
-        f"emulated Cortex-M4: {cost.instructions.median:,} instructions, {cost.flash_bytes.model:,} B of flash, "
-        f"{cost.ram_bytes.model:,} B of RAM, {cost.mismatches} mismatches in {cost.windows} windows"
-    )
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        cows = load_windows(COWS, Windowing(5), scratch)
+        if "costs" in arguments.parts:
+            rows = [cost_row(name, load(name, scratch), scratch) for name in (*SETS, SYNTHETIC)]
+            rows.append(cost_row("cow task", cows, scratch))
+            rows.append(cost_row(SYNTHETIC, load_windows(scratch / "herd.csv", Windowing(), scratch), scratch))
+            print(table(["Set", "Window", "Instructions", "A second", "Flash, B", "RAM, B", *OTHER_CORES], rows))
+        if "cow-task" in arguments.parts:
+            print(f"mean macro F1 in int8: {np.mean([cow_task(cows, seed) for seed in arguments.seeds]):.4f}")
 
 
 if __name__ == "__main__":

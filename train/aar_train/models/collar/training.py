@@ -27,6 +27,7 @@ EMPHASIS = 3  # on levels and on gravity, which are few beside the statistics of
 SHOWINGS = 4  # of each excerpt, on average
 
 _MIN_STEPS_AN_EPOCH = 10
+_REPORTS = 10
 _SAMPLES_AT_ONCE = 1 << 16
 _CALIBRATION_EXCERPTS = 256
 _MIN_DEVIATION = 4  # so that a statistic that hardly varies does not take all of int8's range from the other weights
@@ -63,8 +64,8 @@ def _examples(recordings: Recordings, bands: Graph, count: int, task: Task) -> t
     count = min(count, MAX_STEPS * BATCH // SHOWINGS)
     at_once = max(1, min(BATCH, _SAMPLES_AT_ONCE // (LENGTH * shape.steps)))
     statistics, shares = [], []
-    for done in range(0, count, at_once):
-        task.progress("cutting excerpts", 0.3 * done / count)
+    task.progress("cutting excerpts", 0.05)
+    for _ in range(0, count, at_once):
         excerpts, share = recordings.excerpts(at_once, random)
         windows = augmented(excerpts, shape.channels, random).reshape(at_once * LENGTH, shape.steps, -1)
         statistics.append(bands.run(windows).reshape(at_once, LENGTH, -1))
@@ -96,5 +97,5 @@ def _optimise(
         adam.param_groups[0]["lr"] = RATE * share
         adam.step()
         muon.step(MUON_RATE * share)
-        if step % 20 == 0:
+        if (step + 1) % -(-steps // _REPORTS) == 0:
             task.progress(f"step {step + 1} of {steps}, training loss {error.item():.4f}", 0.3 + 0.7 * done)
