@@ -22,6 +22,7 @@ from aar.curation.simulate import simulate_herd
 from aar.dataset import load_windows
 from aar.graph.decisions import Decisions
 from aar.graph.model import Model
+from aar.graph.ops import BandStatistics
 from aar.scoring.predictions import Predictions, gathered
 from aar.scoring.tally import Tally
 from aar.sensor import ACCELEROMETER
@@ -89,21 +90,26 @@ def fitted(windows: Windows, model: str, seed: int, shared: dict[str, Array]) ->
     return held_out
 
 
-def tally(windows: Windows, held_out: HeldOut, samples: Array | None = None, shuffle: int | None = None) -> Tally:
-    """Of the recordings as they are, or with other `samples`, or with bouts shuffled by the seed `shuffle`."""
+def tally(windows: Windows, held_out: HeldOut, samples: Array | None = None, place: Array | None = None) -> Tally:
+    """Of the recordings as they are, or with other `samples`, or with each animal's windows in order of `place`."""
     whole, folds = windows.whole, []
     for model, rows in held_out:
-        order = np.arange(len(rows)) if shuffle is None else shuffled(whole, rows, shuffle)
+        order = np.arange(len(rows)) if place is None else np.lexsort((place[rows], whole.animal[rows]))
         decided = model.decide((whole.samples if samples is None else samples)[rows[order]], whole.starts[rows])
         folds.append((rows, gathered([decided], np.argsort(order))))
     return Tally.of(Predictions.of(windows, folds))
 
 
-def shuffled(whole: Timeline, rows: Array, seed: int) -> Array:
-    """An order for `rows` that shuffles each animal's bouts. An unlabelled stretch moves as a bout of its own."""
-    label = np.where(whole.labelled[rows] > 0, whole.seconds[rows].argmax(axis=1), -1)
-    bout = np.cumsum((np.diff(label, prepend=-2) != 0) | whole.starts[rows])
-    return np.lexsort((np.random.default_rng(seed).random(bout[-1] + 1)[bout], whole.animal[rows]))
+def shuffled(whole: Timeline, seed: int, with_lead_in: bool) -> Array:
+    """A random place for each bout. Unlabelled time moves alone, or else with the bout that it leads into.
+
+    That time holds the changes of posture. Sitting down is real evidence of sitting, and misleads before another bout.
+    """
+    labelled = 2 * whole.labelled > whole.labelled.max()
+    label = np.where(labelled, whole.seconds.argmax(axis=1), -1)
+    begins = (np.diff(label, prepend=-2) != 0) & (np.roll(labelled, 1) | (not with_lead_in))
+    bout = np.cumsum(begins | whole.starts)
+    return np.asarray(np.random.default_rng(seed).random(bout[-1] + 1)[bout])
 
 
 def turned(samples: Array, seed: int) -> Iterator[Array]:
@@ -113,16 +119,21 @@ def turned(samples: Array, seed: int) -> Iterator[Array]:
         yield np.rint(samples @ rotation.as_matrix()).clip(-32768, 32767).astype(np.int16)
 
 
+def reads_posture(model: Model) -> bool:
+    return any(isinstance(node.op, BandStatistics) and node.op.posture for node in model.graph.nodes)
+
+
 def checks(name: str, windows: Windows, held_out: HeldOut, seed: int) -> dict[str, float]:
     """What the default model's score rests on."""
     models = [(model, rows) for model, rows in held_out if isinstance(model, Model)]
     found = {
         "F1 without the memory": tally(windows, [(replace(m, memory=None), rows) for m, rows in models]).macro_f1,
-        "F1 without flags": tally(windows, [(replace(m, guard=None), rows) for m, rows in models]).macro_f1,
-        "Share of fits that read posture": float(np.mean([m.graph.nodes[1].op.posture for m, _ in models])),
+        "Share of fits that read posture": float(np.mean([reads_posture(m) for m, _ in models])),
     }
     if name == "hapt":
-        found["F1 with bouts shuffled"] = tally(windows, held_out, shuffle=seed).macro_f1
+        for how, with_lead_in in (("each with its lead-in", True), ("apart from their lead-ins", False)):
+            place = shuffled(windows.whole, seed, with_lead_in)
+            found[f"F1 with bouts shuffled, {how}"] = tally(windows, held_out, place=place).macro_f1
     if name in ("cows", SYNTHETIC):
         worst = min(tally(windows, held_out, samples).macro_f1 for samples in turned(windows.whole.samples, seed))
         found["F1 lost by the worst of 13 turns"] = tally(windows, held_out).macro_f1 - worst

@@ -11,14 +11,14 @@ from aar_export.onnx.runner import run_onnx
 from aar_export.onnx.writer import write_onnx
 from aar_export.tflite.runner import run_tflite
 from aar_export.tflite.writer import write_tflite
-from tests.support.c_library import assert_same_bytes, run_on_m4, run_on_pc
+from tests.support.c_library import assert_same_bytes, run_on_board, run_on_pc
 from tests.support.graphs import extreme_windows, random_windows
 
 SIX = ACCELEROMETER + GYROSCOPE
 SHAPES = [
     WindowShape(25.0, 75, SIX),
     WindowShape(10.0, 5, GYROSCOPE),
-    WindowShape(64.0, 1025, ("gz", "ay", "ax")),  # averaged in threes, to fit 512 rows
+    WindowShape(64.0, 1025, ("gz", "ay", "ax")),  # averaged in threes, to fit in 512 rows
     WindowShape(25.0, 512, ACCELEROMETER),
 ]
 
@@ -90,6 +90,7 @@ def test_tflite_micro_gives_the_references_bytes(shape, tmp_path):
     np.testing.assert_array_equal(run_tflite(tmp_path / "model.tflite", model, windows), model.run(windows).vectors)
 
 
-def test_the_cortex_m4_gives_the_references_bytes(tmp_path):
+@pytest.mark.parametrize("core", ["cortex-m4", "cortex-m55"])
+def test_the_cores_with_their_own_kernels_give_the_references_bytes(core, tmp_path):
     model, windows = statistics(SHAPES[0]), hard_windows(SHAPES[0])
-    assert_same_bytes(run_on_m4(model, windows, tmp_path), model.run(windows))
+    assert_same_bytes(run_on_board(model, windows, tmp_path, core=core), model.run(windows))

@@ -1,4 +1,4 @@
-"""Movement as it looks from gravity, which is the same however the sensor is turned."""
+"""Movement as it looks from gravity, sample by sample. Stored runs of version 1's `collar` begin with it."""
 
 from typing import ClassVar
 
