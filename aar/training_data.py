@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from aar.arrays import Array
 from aar.errors import DataError
-from aar.sensor import ACCELEROMETER, COUNTS_PER_DPS, WindowShape
+from aar.sensor import ACCELEROMETER, COUNTS_PER_DPS, GYROSCOPE, WindowShape
 from aar.windows import Windows
 
 SLOWEST_SHARE = 0.85  # of the training data's rate
@@ -24,6 +24,9 @@ MOVING_G = 0.03
 EVIDENCE_SECONDS = 30  # of movement
 TOO_LITTLE = 1 / 10  # of the training data's ratio; rad/s give 1/57
 TOO_MUCH = 4  # raw counts give 14 to 131
+
+# An axis is dead if it is constant in this share of the windows that move. A coarse accelerometer's often is.
+DEAD_SHARE = dict.fromkeys(ACCELEROMETER, 0.9) | dict.fromkeys(GYROSCOPE, 0.1)
 
 _MEASURED_WINDOWS = 2000
 
@@ -38,6 +41,7 @@ class Turning(BaseModel):
 class TrainingData(BaseModel):
     rate_hz: float  # the model's, or the slowest recording's if that was resampled upwards
     turning: Turning | None = None  # None unless the model reads both sensors
+    live_channels: list[str] = []  # those that were seen to change while the animals moved
     animals: list[str] | None = None  # in lower case; None where nobody knows
 
     @classmethod
@@ -51,13 +55,14 @@ class TrainingData(BaseModel):
         cls, samples: Array, shape: WindowShape, recorded_hz: float | None = None, animals: list[str] | None = None
     ) -> Self:
         """From some windows of the training data, such as those that a run without this record has kept."""
-        shaking, turning, _ = _movement(samples, shape)
-        usual = None
-        if len(turning) * shape.seconds >= EVIDENCE_SECONDS and np.median(turning) > 0:
-            usual = Turning(dps_per_g=np.median(turning / shaking), fastest_dps=np.quantile(turning, 0.99))
-        return cls(
-            rate_hz=min(recorded_hz or _apparent_rate(samples, shape), shape.rate_hz), turning=usual, animals=animals
-        )
+        record = cls(rate_hz=min(recorded_hz or _apparent_rate(samples, shape), shape.rate_hz), animals=animals)
+        if _is_evidence(movement := _movement(samples, shape), shape):
+            shaking, turning = movement[:2]
+            dead = _dead(movement, shape, leeway=0.5)  # a channel that was nearly dead then is not held against others
+            record.live_channels = [name for name in shape.channels if name not in dead]
+            if np.median(turning) > 0:
+                record.turning = Turning(dps_per_g=np.median(turning / shaking), fastest_dps=np.quantile(turning, 0.99))
+        return record
 
 
 class Comparison:
@@ -65,7 +70,7 @@ class Comparison:
 
     def __init__(self, trained_on: TrainingData, shape: WindowShape) -> None:
         self._trained_on, self._shape = trained_on, shape
-        self._unjudged: dict[str, Array] = defaultdict(lambda: np.empty((3, 0)))  # each animal's `_movement`
+        self._unjudged: dict[str, list[Array]] = defaultdict(list)  # each animal's `_movement`
 
     def check_rate(self, file: str, recorded_hz: float, training_data: str = "DATA") -> None:
         """`training_data` goes into the command that trains a model for such recordings."""
@@ -78,23 +83,35 @@ class Comparison:
                 f"{max(shape.seconds, np.ceil(8 / rate)):g} --channels {','.join(shape.channels)} --name at-{rate:g}hz"
             )
 
-    def check_gyroscope(self, animal: str, file: str, samples: Array) -> None:
-        if usual := self._trained_on.turning:
-            movement = self._unjudged[animal] = np.hstack([self._unjudged[animal], _movement(samples, self._shape)])
-            if movement.shape[1] >= max(EVIDENCE_SECONDS / self._shape.seconds, 3):
-                del self._unjudged[animal]
-                if fault := _gyroscope_fault(movement, usual):
-                    raise DataError(f"The gyroscope of {animal} in {file} {fault}\n{_IF_RIGHT}")
+    def check_sensors(self, animal: str, file: str, samples: Array) -> None:
+        movement = np.hstack([*self._unjudged.pop(animal, []), _movement(samples, self._shape)])
+        if not _is_evidence(movement, self._shape):
+            self._unjudged[animal].append(movement)
+        elif dead := [name for name in _dead(movement, self._shape) if name in self._trained_on.live_channels]:
+            fix = "Train a model without the gyroscope: aar-train --channels ax,ay,az"
+            raise DataError(
+                f"In {file}, {', '.join(dead)} of {animal} stands still while the animal moves. "
+                f"{fix if set(dead) <= set(GYROSCOPE) else 'Leave that recording out.'}\n{_IF_RIGHT}"
+            )
+        elif (usual := self._trained_on.turning) and (fault := _gyroscope_fault(movement, usual)):
+            raise DataError(f"The gyroscope of {animal} in {file} {fault}\n{_IF_RIGHT}")
 
 
 _IF_RIGHT = "If the readings are right, put check = false under [units] in dataset.toml."
 
 
+def _is_evidence(movement: Array, shape: WindowShape) -> bool:
+    return bool(movement.shape[1] >= max(EVIDENCE_SECONDS / shape.seconds, 3))
+
+
+def _dead(movement: Array, shape: WindowShape, leeway: float = 1.0) -> list[str]:
+    shares = zip(shape.channels, movement[3:].mean(axis=1), strict=True)
+    return [name for name, share in shares if share > leeway * DEAD_SHARE[name]]
+
+
 def _gyroscope_fault(movement: Array, usual: Turning) -> str:
-    shaking, turning, whole = movement
-    ratio = float(np.median(turning / shaking)) / usual.dps_per_g
-    if np.mean(turning == 0) > 0.1:
-        return "stands still while the animal moves. Train a model without it: aar-train --channels ax,ay,az"
+    shaking, turning, whole = movement[:3]
+    ratio = max(float(np.median(turning / shaking)) / usual.dps_per_g, 1e-6)
     if ratio < TOO_LITTLE:
         return (
             f"reads {1 / ratio:.0f} times too little for the movement, beside the training data. It may be dead, or in "
@@ -110,17 +127,17 @@ def _gyroscope_fault(movement: Array, usual: Turning) -> str:
 
 
 def _movement(samples: Array, shape: WindowShape) -> Array:
-    """Of each window that moves: the standard deviations in g and in deg/s, and whether the deg/s are whole numbers."""
+    """A column for each window in which the animal moves. The rows are the standard deviation in g, that in deg/s,
+    whether the deg/s are whole numbers, and then whether each channel is constant.
+    """
     accelerometer = np.isin(shape.channels, ACCELEROMETER)
-    if accelerometer.all() or not accelerometer.any():
-        return np.empty((3, 0))
     # Channels first, so that each sum runs along memory; less the first sample, so that a constant gives exactly 0.
     counts = np.ascontiguousarray(samples.swapaxes(1, 2), np.float32)
     variances = (counts - counts[:, :, :1]).var(axis=2) / np.square(shape.counts_per_unit)
     shaking, turning = (np.sqrt(variances[:, axes].sum(axis=1)) for axes in (accelerometer, ~accelerometer))
     dps = counts[:, ~accelerometer, :8] / COUNTS_PER_DPS
     whole = (abs(dps - dps.round()) < 1 / COUNTS_PER_DPS).all(axis=(1, 2))
-    return np.array([shaking, turning, whole])[:, shaking > MOVING_G]
+    return np.array([shaking, turning, whole, *(variances.T == 0)])[:, shaking > MOVING_G]
 
 
 def _apparent_rate(samples: Array, shape: WindowShape) -> float:

@@ -21,7 +21,7 @@ def compare(trained_on, shape, table, factor=1.0, whole=False):
     for batch in timed_windows(table, shape):
         dps = batch.samples[:, :, 3:] / COUNTS_PER_DPS * factor
         batch.samples[:, :, 3:] = ((dps.round() if whole else dps) * COUNTS_PER_DPS).round().clip(-32768, 32767)
-        comparison.check_gyroscope(batch.animal, batch.file, batch.samples)
+        comparison.check_sensors(batch.animal, batch.file, batch.samples)
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +56,15 @@ def test_a_faulty_gyroscope_is_refused(goat, factor, whole, message):
     windows, trained_on = goat
     with pytest.raises(DataError, match=message):
         compare(trained_on, windows.shape, tidy([("graze", 40)], seed=1), factor, whole)
+
+
+@pytest.mark.parametrize("axis", ["ax", "gy"])
+def test_one_dead_axis_is_refused_unless_it_was_dead_in_training_too(goat, axis, tmp_path):
+    windows, trained_on = goat
+    stuck = tidy([("graze", 40)]).with_columns(pl.col(axis) * 0)
+    with pytest.raises(DataError, match=f", {axis} of Zoé stands still"):
+        compare(trained_on, windows.shape, stuck)
+    compare(record(stuck, tmp_path)[1], windows.shape, stuck)
 
 
 def test_a_quiet_animal_is_not_refused_even_if_its_gyroscope_rounds_to_zero(goat):

@@ -28,7 +28,7 @@ def training_data(export: Export) -> TrainingData:
 def judgeable_windows(
     export: Export, data: Data, audit: Audit | None = None, truth: Truth | None = None
 ) -> Iterator[TimedWindows]:
-    """`timed_windows` in the model's shape. It raises `DataError` at a slower recording or a faulty gyroscope."""
+    """`timed_windows` in the model's shape. It raises `DataError` at a slower recording or a faulty sensor."""
     comparison = Comparison(training_data(export), export.model.shape)
     check_units = all(part.description.units.check for part in open_dataset(data).parts)
     source = str(_run(export).source.get("data", "DATA"))
@@ -38,7 +38,7 @@ def judgeable_windows(
 
     for batch in timed_windows(data, export.model.shape, audit=audit, truth=truth, on_recording=check_rate):
         if check_units:
-            comparison.check_gyroscope(batch.animal, batch.file, batch.samples)
+            comparison.check_sensors(batch.animal, batch.file, batch.samples)
         yield batch
 
 
