@@ -22,14 +22,15 @@ CASES = (
 )
 
 
-def wait_for(command: str, folder: str) -> None:
-    """Run it in `folder`, which also holds its compiler cache."""
+def wait_for(command: str, folder: str) -> str:
+    """Run it in `folder`, which also holds its compiler cache, and return what it printed."""
     program, *arguments = command.split()
     environment = os.environ | {"XDG_CACHE_HOME": folder}
     words = [Path(sys.executable).with_name(program), *arguments]
     done = subprocess.run(words, cwd=folder, env=environment, capture_output=True, text=True)
     if done.returncode:
         sys.exit(f"{command} failed:\n{done.stderr}")
+    return done.stdout
 
 
 def commands_table(run: Path, failures: list[str]) -> str:

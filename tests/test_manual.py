@@ -70,7 +70,8 @@ def test_a_pages_examples_run(page, workspace, tmp_path, monkeypatch):
     if page == "training.md":
         shutil.rmtree("runs/b")
     monkeypatch.setattr(Settings, "__init__", shortened(Settings, epochs=1))
-    monkeypatch.setattr(DeployRequest, "__init__", shortened(DeployRequest, only=("collar-5hz-3ch",)))
+    monkeypatch.setattr(DeployRequest, "__init__", shortened(DeployRequest, only=("collar-5hz-3ch-10s",), epochs=1))
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # another process would load torch again, and not be shortened
     names = given()
     for example in EXAMPLES[page]:
         exec(example, names)

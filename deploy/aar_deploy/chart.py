@@ -34,7 +34,7 @@ def accuracy_against_life(entries: Sequence[CandidateResult]) -> str:
         figure = Figure((8.6, 3.1), layout="constrained")
         axes = figure.subplots()
         axes.set(xlabel="Estimated battery life, days", xlim=(0, 1.3 * max(mark.days for mark in marks)))
-        axes.set(ylabel="Macro F1, int8", ylim=(marks[-1].score - margin, marks[0].score + margin))
+        axes.set(ylabel="Macro F1 in screening", ylim=(marks[-1].score - margin, marks[0].score + margin))
         axes.grid(color="#e6e8eb")
         axes.spines[["top", "right"]].set_visible(False)
         for status, (colour, size, meaning) in _STYLES.items():

@@ -42,11 +42,14 @@ def main(
     flash: Annotated[int | None, typer.Option(parser=size, help="Flash for the model, as in 64k.")] = None,
     ram: Annotated[int | None, typer.Option(parser=size, help="RAM for the model, as in 8k.")] = None,
     battery: Annotated[float | None, typer.Option(parser=capacity, help="The cell.", show_default="2600mAh")] = None,
-    minutes: Annotated[float, typer.Option(help="Time allowed. One candidate is always finished.")] = 10.0,
-    window: Annotated[float, _search("Seconds in a window.")] = 10.0,
+    minutes: Annotated[float, typer.Option(help="Time allowed. Two models are always compared.")] = 10.0,
+    window: Annotated[float | None, _search("Only windows of so many seconds.")] = None,
     rate: Annotated[float | None, _search("The highest rate, in Hz, if not the recordings' own.")] = None,
     channels: Annotated[str, _search("At most these, as in ax,ay,az.")] = "",
-    only: Annotated[str, _search("These models or candidates, as in collar,b-25hz-3ch.")] = "",
+    only: Annotated[str, _search("These models or candidates, as in collar,b-25hz-3ch-5s.")] = "",
+    sensor: Annotated[str | None, _search("Only this one: adxl362, lis2dw12 or lsm6dso.")] = None,
+    epochs: Annotated[int | None, _search("Train a network for at most this many epochs.")] = None,
+    jobs: Annotated[int | None, typer.Option(help="Fits at once.", show_default="one a core")] = None,
     seed: Annotated[int, _search("Seeds the training.")] = Settings.seed,
     name: Annotated[str | None, typer.Option(help="Name of the run.", show_default="deploy- and a hash")] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace a run of that name, or search on.")] = False,
@@ -56,9 +59,8 @@ def main(
     from aar_deploy.request import Request
 
     cell_mah = Request.cell_mah if battery is None else battery
-    request = Request(
-        data, board, flash, ram, cell_mah, minutes, window, rate, _names(channels) or None, _names(only), seed
-    )
+    tried = window, rate, _names(channels) or None, _names(only), seed, sensor and sensor.lower(), epochs
+    request = Request(data, board, flash, ram, cell_mah, minutes, *tried, jobs)
 
     from aar_deploy.deploy import deploy
 
@@ -67,23 +69,37 @@ def main(
 
 
 def _for_a_person(result: "Deployment") -> Iterator[RenderableType]:
-    table = new_table("Candidate", "", "Own F1", "Days", "Instructions", "Flash", "RAM", text_columns=2)
+    from aar.scoring.display import score_tables
+
+    yield from score_tables(result.scores)
+    table = new_table("Candidate", "", "Screening", "Final", "Days", "Flash", "RAM", text_columns=2)
     for entry in result.candidates:
         if cost := entry.cost:
-            sizes = (f"{n:,.0f}" for n in (cost.battery.days, cost.instructions, cost.flash_bytes, cost.ram_bytes))
-            table.add_row(entry.name, entry.status, f"{entry.macro_f1_int8:.3f}", *sizes)
+            scores = ("" if x is None else f"{x:.3f}" for x in (entry.macro_f1_int8, entry.final_macro_f1_int8))
+            sizes = (f"{n:,.0f}" for n in (cost.battery.days, cost.flash_bytes, cost.ram_bytes))
+            table.add_row(entry.name, entry.status, *scores, *sizes)
+    yield "Candidates, by macro F1. Days are estimated, and sizes are bytes."
     yield table
     yield from result.notes
-    accuracy, bench = result.accuracy, result.bench
+    yield from filter(None, [result.not_tried])
+    choice, accuracy, bench, sensor = result.choice, result.accuracy, result.bench, result.sensor_cost
+    if table.row_count > 1:
+        yield f"Chose {choice.name} from {table.row_count} candidates, and stored it as the run {result.model}."
+    else:
+        yield f"Nothing was compared: {choice.name} is the only candidate scored. It is the run {result.model}."
+    change = sensor.macro_f1 - sensor.recorded_macro_f1
+    yield f"Its sensor is the {choice.sensor} in {choice.mode} mode, whose model changes macro F1 by {change:+.3f}."
     who = "the same animal" if result.macro_f1_int8 is None else "new animals"
     interval = " (95% interval {:.3f} to {:.3f})".format(*accuracy.interval) if accuracy.interval else ""
-    yield f"Chose {result.choice.name}, stored as the run {result.model}. Days are estimated, and costs emulated."
     yield f"Macro F1 in int8 on {who}{', synthetic' * result.synthetic}: {accuracy.int8.macro_f1:.3f}{interval}."
     if accuracy.scheme == "nested":
         yield "That scores the choosing too: each group of animals tested what the other two chose and trained."
-    yield f"The emulated {bench.board} gave the reference's answer for all {bench.windows} windows."
+    yield f"The emulated {bench.board} ({bench.emulator}) gave the reference's answer for all {bench.windows} windows."
     yield f"Firmware: {result.firmware.elf}"
     yield f"Report: {result.report}"
+    if result.mostly_missed:
+        missed = ", ".join(f"{name} (finds {recall:.0%})" for name, recall in result.mostly_missed.items())
+        yield f"This model mostly misses: {missed}."
     if result.flash_command:
         yield f"To flash it: {result.flash_command}"
     else:

@@ -2,19 +2,22 @@
 
 import math
 import platform
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
 from aar.dataset.audit import listed
 from aar.hardware.boards import find_board
+from aar.hardware.imus import Sensor
 from aar.io.command import RUNS
 from aar_deploy.candidates import Candidate
-from aar_deploy.request import command_line, window_options
-from aar_deploy.results import Accuracy, Built
-from aar_deploy.search import Outcomes
+from aar_deploy.plan import Plan
+from aar_deploy.request import Request, command_line
+from aar_deploy.results import Accuracy, Built, CandidateResult
+from aar_deploy.selection import Outcomes
 from aar_deploy.shipping import VERIFIED_WINDOWS
-from aar_deploy.trial import Search
 from aar_firmware.toolchain import find_toolchain
 
 _PACKAGES = ("aar-edge", "torch", "numpy", "scipy", "scikit-learn", "lightgbm", "onnxruntime")
@@ -27,10 +30,11 @@ def versions() -> dict[str, str]:
     }
 
 
-def commands(search: Search, outcomes: Outcomes, chosen: Candidate, runs: Path, name: str) -> dict[str, list[str]]:
-    request, again = search.request, {"model": f"{name}-again", "runs": _unless_default(runs)}
-    windows = window_options(chosen.windowing(request.windowing, search.shape))
-    train = {"model": chosen.model, "data": request.data, **windows, "cv": "none", "seed": request.seed}
+def commands(plan: Plan, outcomes: Outcomes, chosen: Candidate, runs: Path, name: str) -> dict[str, list[str]]:
+    request, windowing, settings = plan.request, plan.windowing_of(chosen), plan.settings(chosen).used
+    again = {"model": f"{name}-again", "runs": _unless_default(runs)}
+    train = {key: settings.get(key) for key in ("model", "smoother", "epochs", "seed")} | {"data": request.data}
+    train |= {"window": windowing.seconds, "rate": windowing.rate_hz, "channels": windowing.channels, "cv": "none"}
     return {
         "As it was run": [request.command],
         "The same search on a machine of any speed": [
@@ -38,21 +42,47 @@ def commands(search: Search, outcomes: Outcomes, chosen: Candidate, runs: Path, 
         ],
         "The chosen model alone": [
             command_line("aar-train", **train, name=again["model"], runs=again["runs"]),
-            command_line("aar-export", **again, int8=True, **vars(search.budget(chosen))),
+            command_line("aar-export", **again, int8=True, **vars(plan.budget(chosen))),
             command_line("aar-host bench", **again, board=request.board, windows=VERIFIED_WINDOWS, profile=True),
         ],
     }
 
 
-def flash_command(board: str, firmware: Built, runs: Path, name: str) -> str | None:
-    if not find_board(board).probe_target:
+def flash_command(request: Request, firmware: Built, sensor: Sensor, runs: Path, name: str) -> str | None:
+    if not find_board(request.board).probe_target:
         return None
-    return command_line("aar-firmware flash", model=name, board=board, app=firmware.app, runs=_unless_default(runs))
+    collar = {"sensor": sensor.imu.name, "sensor-mode": sensor.mode.name}
+    options = {"board": request.board, "app": firmware.app} | (collar if firmware.app == "collar" else {})
+    return command_line("aar-firmware flash", model=name, **options, runs=_unless_default(runs))
+
+
+def not_tried(candidates: Sequence[CandidateResult], chooses: bool) -> str:
+    """How many candidates were not tried and why, and what none of the tried ones had."""
+    counts = Counter[str](entry.status for entry in candidates)
+    reasons = {
+        "dropped": "were a step on from weak ones",
+        "not reached": "were not reached in the time allowed (--minutes)" if chooses else "need more animals to judge",
+    }
+    if not (missing := [f"{counts[status]:,} {why}" for status, why in reasons.items() if counts[status]]):
+        return ""
+    traits: dict[str, Callable[[CandidateResult], str]] = {
+        "model": lambda entry: entry.model,
+        "window of": lambda entry: f"{entry.window_seconds:g} s",
+        "rate of": lambda entry: f"{entry.rate_hz:g} Hz",
+        "channels": lambda entry: " ".join(entry.channels),
+    }
+    never = []
+    for what, trait in traits.items():
+        seen = {trait(entry) for entry in candidates if entry.status not in reasons}
+        if unseen := [value for value in dict.fromkeys(map(trait, candidates)) if value not in seen]:
+            never.append(f"{what} {', '.join(unseen)}")
+    text = f"Not tried: of {len(candidates):,} candidates, {' and '.join(missing)}."
+    return text + f" Never tried: {'; '.join(never)}." * bool(never)
 
 
 def caveats(accuracy: Accuracy, classes: tuple[str, ...]) -> list[str]:
     """What the number of animals lets one know."""
-    fixed = "Accuracy chose nothing: this is the first candidate that fits, with all its sensors."
+    fixed = "Accuracy chose nothing: this is the first candidate that fits."
     notes = []
     if accuracy.scheme == "same-animal":
         notes.append(
@@ -67,7 +97,7 @@ def caveats(accuracy: Accuracy, classes: tuple[str, ...]) -> list[str]:
     elif accuracy.scheme == "held-out":
         notes.append(f"A third of these animals shows too little to train on, as a fair choice needs. {fixed}")
     if untested := [name for name in classes if accuracy.int8.f1[name] is None]:
-        notes.append(f"No test window shows {listed(untested)}.")
+        notes.append(f"No test animal shows {listed(untested)}.")
     return notes
 
 

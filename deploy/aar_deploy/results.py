@@ -1,20 +1,24 @@
 """What a deployment found. The field names are the keys of `aar-deploy --json`."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel
 
 from aar.graph.heads.base import memberships
+from aar.scoring.scores import Scores
+from aar.scoring.tally import Tally, interval
 from aar.windows import Windows
-from aar_deploy import tally
 from aar_deploy.candidates import Candidate
-from aar_deploy.search import Outcomes
-from aar_deploy.selection import Selection
-from aar_deploy.trial import CandidateCost, CandidateTrial
-from aar_deploy.validation import Validation
+from aar_deploy.finals import Selection
+from aar_deploy.plan import Plan
+from aar_deploy.search import wanted
+from aar_deploy.selection import Judge, Outcomes, options_of, tied
+from aar_deploy.trial import CandidateCost
 from aar_export.fitting import Budget
 from aar_host.bench.results import BenchResult
+from aar_host.collar.battery import Battery
 
 
 class Data(BaseModel):
@@ -44,29 +48,82 @@ class Data(BaseModel):
 
 
 class CandidateResult(BaseModel):
-    """A candidate. Its own score took part in the choice, so the chosen one's is likely to be too high."""
+    """A candidate, with the sensor mode that suits it best. Its own scores took part in the choice."""
 
     name: str
     model: str
+    window_seconds: float
     rate_hz: float
     channels: tuple[str, ...]
-    status: Literal["chosen", "tied", "less accurate", "left out", "not reached"]
-    macro_f1_int8: float | None = None
+    status: Literal["chosen", "tied", "less accurate", "left out", "dropped", "not reached"]
+    macro_f1_int8: float | None = None  # in screening
+    final_macro_f1_int8: float | None = None  # of a finalist
+    sensor: str | None = None
+    mode: str | None = None
     cost: CandidateCost | None = None
     reason: str | None = None  # why it was left out
 
-    @classmethod
-    def of(cls, candidate: Candidate, outcomes: Outcomes, selection: Selection) -> "CandidateResult":
-        facts = {"name": candidate.name, **vars(candidate)}
-        if not isinstance(outcome := outcomes.get(candidate), CandidateTrial):
-            return cls(**facts, status="left out" if outcome else "not reached", reason=outcome)
-        tied = any(outcome is trial for trial in selection.tied)
-        return cls(
-            **facts,
-            status="chosen" if outcome is selection.chosen else "tied" if tied else "less accurate",
-            macro_f1_int8=outcome.held_out.macro_f1,
-            cost=outcome.cost,
+
+def candidate_results(
+    plan: Plan, candidates: Sequence[Candidate], outcomes: Outcomes, selection: Selection
+) -> list[CandidateResult]:
+    screened = {option: Judge().tally(option) for option in options_of(outcomes)}
+    if plan.validation.scheme != "nested":
+        screened = selection.sensors
+    finalists = {option.candidate: option for option in selection.finalists}
+    alive, equals = set(wanted(plan, candidates, outcomes)), tied(screened)
+    results = []
+    for candidate in candidates:
+        outcome, facts = outcomes.get(candidate), {"name": candidate.name, **vars(candidate)}
+        if outcome is None or isinstance(outcome, str):
+            status = "left out" if outcome else "not reached" if candidate in alive else "dropped"
+            results.append(CandidateResult.model_validate(facts | {"status": status, "reason": outcome}))
+            continue
+        option = finalists.get(candidate) or Judge().choice(outcome)
+        ties = option in (tied(selection.finalists) if candidate in finalists else equals)
+        results.append(
+            CandidateResult(
+                **facts,
+                status="chosen" if option is selection.chosen else "tied" if ties else "less accurate",
+                macro_f1_int8=screened[option].macro_f1,
+                final_macro_f1_int8=selection.finalists[option].macro_f1 if candidate in finalists else None,
+                sensor=option.sensor.imu.name,
+                mode=option.sensor.mode.name,
+                cost=option.cost,
+            )
         )
+    return results
+
+
+class SensorMode(BaseModel):
+    sensor: str
+    mode: str
+    macro_f1_int8: float
+    days: float
+    sensor_ua: float
+
+
+class SensorCost(BaseModel):
+    """What reading the recordings through the sensor did to the chosen candidate, on the same fits."""
+
+    recorded_macro_f1: float
+    macro_f1: float
+    modes: list[SensorMode]  # in screening, if there was a choice
+
+    @classmethod
+    def of(cls, selection: Selection) -> "SensorCost":
+        modes = [
+            SensorMode(
+                sensor=option.sensor.imu.name,
+                mode=option.sensor.mode.name,
+                macro_f1_int8=tally.macro_f1,
+                days=option.cost.battery.days,
+                sensor_ua=option.cost.battery.current_ua.sensor,
+            )
+            for option, tally in selection.sensors.items()
+        ]
+        through = selection.finalists[selection.chosen].macro_f1
+        return cls(recorded_macro_f1=selection.recorded.macro_f1, macro_f1=through, modes=modes)
 
 
 class Group(BaseModel):
@@ -74,44 +131,45 @@ class Group(BaseModel):
     choice: str  # the candidate that it scored
 
 
-class Scores(BaseModel):
-    """Of test windows, in one number format."""
+class F1(BaseModel):
+    """By labelled time, in one number format."""
 
     macro_f1: float
     f1: dict[str, float | None]
     animals: dict[str, float]
-    confusion: list[list[int]]  # truth by answer, with a last row and column of totals
+    confusion: list[list[int]]  # seconds, label by prediction, with a last row and column of totals
 
     @classmethod
-    def of(cls, counted: tally.Tally, windows: Windows) -> "Scores":
-        pooled, each = counted.pooled, tally.macro_f1(counted.counts)
-        f1 = tally.f1(pooled)
+    def of(cls, tally: Tally, windows: Windows) -> "F1":
+        each = zip(np.flatnonzero(tally.tested), tally.measures_of_each["macro_f1"], strict=True)
+        f1 = zip(windows.whole.classes, tally.measures["f1"], strict=True)
         return cls(
-            macro_f1=counted.macro_f1,
-            f1={name: f1[i] if pooled[i, -1] else None for i, name in enumerate(windows.classes)},
-            animals={windows.animals[i]: each[i] for i in np.flatnonzero(counted.tested)},
-            confusion=pooled.tolist(),
+            macro_f1=tally.macro_f1,
+            f1={name: None if np.isnan(value) else value for name, value in f1},
+            animals={windows.animals[animal]: value for animal, value in each},
+            confusion=tally.pooled.round().astype(int).tolist(),
         )
 
 
 class Accuracy(BaseModel):
+    """Of the search as a whole: each group tests what was chosen and trained without it."""
+
     scheme: Literal["nested", "held-out", "same-animal"]
     groups: list[Group]
     interval: tuple[float, float] | None  # 95%, of the int8 macro F1, from three animals or more
-    int8: Scores
-    float32: Scores
+    int8: F1
+    float32: F1
 
     @classmethod
-    def of(cls, selection: Selection, validation: Validation, windows: Windows) -> "Accuracy":
-        counted = selection.held_out
-        low, high = counted.macro_f1 + np.array([-1, 1]) * tally.uncertainty(counted.without_each, 0.975)
-        pairs = zip(validation.groups, selection.for_groups, strict=True)
+    def of(cls, selection: Selection, plan: Plan) -> "Accuracy":
+        tally, pairs = selection.held_out, zip(plan.validation.groups, selection.for_groups, strict=False)
+        limits = interval(tally.measures["macro_f1"], tally.without_each, 1)
         return cls(
-            scheme=validation.scheme,
-            groups=[Group(animals=group, choice=trial.candidate.name) for group, trial in pairs],
-            interval=(max(low, 0), min(high, 1)) if counted.tested.sum() > 2 else None,
-            int8=Scores.of(counted, windows),
-            float32=Scores.of(selection.held_out_float, windows),
+            scheme=plan.validation.scheme,
+            groups=[Group(animals=group, choice=option.candidate.name) for group, option in pairs],
+            interval=tuple(limits) if tally.tested.sum() > 2 else None,
+            int8=F1.of(tally, plan.windows),
+            float32=F1.of(selection.held_out_float, plan.windows),
         )
 
 
@@ -129,7 +187,7 @@ class Built(BaseModel):
 class Deployment(BaseModel):
     """deployment.json."""
 
-    format: int = 1
+    format: int = 2
     model: str  # the run's name
     choice: CandidateResult
     macro_f1_int8: float | None  # on new animals; None if there is only one
@@ -137,9 +195,14 @@ class Deployment(BaseModel):
     notes: list[str]
     data: Data
     accuracy: Accuracy
+    scores: Scores  # of the chosen candidate in int8, through its sensor, on the groups that each fit did not see
+    mostly_missed: dict[str, float]  # behaviours of which it found less than half, with their recall
+    sensor_cost: SensorCost
     candidates: list[CandidateResult]
+    not_tried: str  # in words; empty if everything was
     budget: Budget
     agreement: dict[str, float | None]
+    battery: Battery  # of a collar with the chosen sensor
     bench: BenchResult
     firmware: Built
     flash_command: str | None  # None for a board that exists only in an emulator

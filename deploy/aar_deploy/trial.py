@@ -1,49 +1,42 @@
-"""One candidate's fits, and its cost."""
+"""What one fit of the search does: it trains, is cut to the budget, is scored through each sensor, and is measured."""
 
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import reduce
-from operator import add
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from pydantic import BaseModel
 
 from aar.arrays import Array
-from aar.dataset import load_windows
-from aar.errors import DataError, DeviceError, ModelError
+from aar.errors import DeviceError
+from aar.graph.decisions import Decisions
 from aar.graph.model import Model
-from aar.io.command import progress
-from aar.sensor import WindowShape
-from aar.windows import Windows
+from aar.hardware.imus import Sensor, through_sensor
+from aar.scoring.predictions import Predictions
+from aar.scoring.tally import Tally
+from aar.windows import Timeline, Windows
 from aar_deploy.candidates import Candidate
-from aar_deploy.request import Request
-from aar_deploy.tally import Tally
-from aar_deploy.validation import Validation
 from aar_export.c.library import Options
 from aar_export.export import write_export
 from aar_export.fitting import Budget, fit_to_budget
-from aar_firmware.collar import Collar
 from aar_host.bench import bench
-from aar_host.collar.battery import Battery, estimate_battery
-from aar_host.collar.power import Power
+from aar_host.collar.battery import Battery
 from aar_train.crossval.jobs import Method
-from aar_train.crossval.runner import Split, Trial
-from aar_train.crossval.store import Result, Store
+from aar_train.crossval.runner import Split
+from aar_train.crossval.store import Result
 from aar_train.extractor import Extractor
-from aar_train.fit import fit_model
-from aar_train.scores import predict
-from aar_train.settings import Settings
-from aar_train.splits import Fold, draw
+from aar_train.fit import Fit, fit_model
+from aar_train.scores import decide
+from aar_train.splits import draw
 from aar_train.task import Task
 from aar_train.training import as_run
 
-# QEMU starts at once, and the battery estimate is for a Cortex-M4.
-MEASURING_BOARD = "mps2-an386"
-MAX_WINDOWS = 20_000  # that one fit of the search trains on, or is tested on
+MEASURING_BOARD = "mps2-an386"  # the battery estimate is for a Cortex-M4
+SCREENED_HOURS = 12  # of labelled time, at most, that score one screening fit
 
+_STRETCH_SECONDS = 600
 _MEASURED_WINDOWS = 8
 
 
@@ -55,124 +48,99 @@ class CandidateCost(BaseModel):
     battery: Battery
 
 
-@dataclass(frozen=True)
-class CandidateTrial:
+@dataclass(frozen=True, eq=False)
+class Option:
+    """A candidate on a collar with one sensor mode."""
+
     candidate: Candidate
+    sensor: Sensor
     cost: CandidateCost
-    held_out: Tally  # of the outer folds' int8 models
-    held_out_float: Tally
-    inner: list[Tally]  # of the int8 model that trained on each group alone
-    refit_seconds: float  # expected of a fit on all the windows
+    tallies: list[Tally]  # of the int8 model that trained on each group alone, on the other groups
+    seconds: float  # that such a fit took
 
 
 @dataclass(frozen=True)
-class Search:
-    """What all trials share."""
-
-    request: Request
-    validation: Validation
-    shape: WindowShape
-    classes: tuple[str, ...]
-    animals: tuple[str, ...]
-    cache: Path
-
-    def windows(self, candidate: Candidate) -> Windows:
-        """What was left out of them has been reported once already."""
-        with progress.capture():
-            windowing = candidate.windowing(self.request.windowing, self.shape)
-            windows = load_windows(self.request.data, windowing, self.cache)
-        if (windows.classes, windows.animals) != (self.classes, self.animals):
-            raise DataError("at this rate, other behaviours or animals have windows, so its score would not compare")
-        return windows
-
-    def settings(self, candidate: Candidate) -> Settings:
-        return Settings(candidate.model, self.request.seed)
-
-    def budget(self, candidate: Candidate) -> Budget:
-        """What a head is cut to. Everything else is held to its measured size, which export can only estimate."""
-        return (
-            Budget(self.request.flash, None, self.request.board) if self.settings(candidate).recipe.head else Budget()
-        )
-
-
-def check_fits(flash_bytes: int | None, ram_bytes: int | None, limits: Budget) -> None:
-    for memory, needed, limit in ("flash", flash_bytes, limits.flash), ("RAM", ram_bytes, limits.ram):
-        if needed and limit is not None and needed > limit:
-            raise ModelError(f"it needs {needed:,} bytes of {memory}, and the budget is {limit:,}")
-
-
-@dataclass(frozen=True)
-class _Deployed(Method):
-    """A fit as a collar would have it: with its head cut to the budget."""
-
+class _ForCollar(Method):
     packages = (*Method.packages, "aar_export", "aar_firmware", "aar_host", "aar_deploy")
 
     budget: Budget
-    power: Power | None  # None: its cost is not measured
+    sensors: tuple[Sensor, ...]
+    source: Split  # the recordings that the sensors read: the task's own, or the same at a rate that shows aliasing
+
+    def fit(self, task: Task, extractor: Extractor) -> Fit:
+        fit = fit_model(task, extractor)
+        if not task.settings.recipe.head:
+            return fit
+        cut = fit_to_budget(fit.int8_model, Options(), self.budget, as_run(fit, task, Path(), {})).model
+        return fit.changed(head=cut.head)
+
+    def decide(self, model: Model, rows: Array, sensor: Sensor) -> Decisions:
+        windows = self.source.windows
+
+        def read(part: slice) -> Array:
+            samples, seed = windows.whole.samples[part], int(part.start)
+            return through_sensor(samples, windows.shape, sensor, model_hz=model.shape.rate_hz, seed=seed)
+
+        return decide(model, windows.whole, rows, read)
+
+
+@dataclass(frozen=True)
+class Screening(_ForCollar):
+    """Gives a tally for each sensor mode, and if it is `measured`, the model's cost."""
+
+    measured: bool
 
     def result(self, task: Task, extractor: Callable[[], Extractor]) -> Result:
-        windows, started = task.windows, time.monotonic()
-        fit = fit_model(task, extractor())
-        if task.settings.recipe.head:
-            cut = fit_to_budget(fit.int8_model, Options(), self.budget, as_run(fit, task, Path(), {})).model
-            fit = replace(fit, int8_model=cut, float_model=replace(fit.float_model, head=cut.head))
-        seconds, predicted = time.monotonic() - started, predict(fit, task)
-        samples = windows.samples[draw(task.fold.train, _MEASURED_WINDOWS, task.settings.seed)]
-        cost = _measure(fit.int8_model, samples, self.power).model_dump_json() if self.power else ""
-        return {
-            "float": Tally.of(windows, predicted.indices, predicted.float_labels).counts,
-            "int8": Tally.of(windows, predicted.indices, predicted.int8_labels).counts,
-            "refit_seconds": np.array(seconds * len(windows) / len(task.fold.train)),
-            "cost": np.array(bytearray(cost.encode())),
-        }
+        started, model = time.monotonic(), self.fit(task, extractor()).int8_model
+        result: Result = {"seconds": time.monotonic() - started}
+        rows, share = _thinned(self.source.windows.whole, _tested_rows(task, self.source.windows))
+        for sensor in self.sensors:
+            predictions = Predictions.of(self.source.windows, [(rows, self.decide(model, rows, sensor))])
+            result[str(sensor)] = asdict(Tally.of(replace(predictions, uncovered=share * predictions.uncovered)))
+        if self.measured:
+            result["cost"] = _measure(model, task.windows.samples[draw(task.fold.train, _MEASURED_WINDOWS, 0)])
+        return result
 
 
-class Fits:
-    """The first is measured, so that a candidate over a budget needs no others."""
+@dataclass(frozen=True)
+class Final(_ForCollar):
+    """Gives decisions through each sensor mode, in int8 and float, and in int8 on the recordings as they are."""
 
-    def __init__(self, search: Search, candidate: Candidate) -> None:
-        self._search, self._candidate, self._store = search, candidate, Store(search.cache / "fits")
-        windows, settings, budget = search.windows(candidate), search.settings(candidate), search.budget(candidate)
-        outer, inner = (
-            [
-                Fold(f.name, *(draw(part, MAX_WINDOWS, settings.seed) for part in (f.train, f.validation, f.test)))
-                for f in folds
-            ]
-            for folds in search.validation.folds(windows, settings.seed)
-        )
-        split = Split(windows, {"first": outer[:1], "outer": outer[1:], "inner": inner})
-        powers = {"first": search.request.power, "outer": None, "inner": None}
-        self.trials = [Trial(candidate.name, split, cv, settings, _Deployed(budget, powers[cv])) for cv in powers]
-
-    def cost(self) -> CandidateCost | None:
-        if not (first := self._store.read(*self.trials[0].fits)):
-            return None
-        cost = CandidateCost.model_validate_json(first["cost"].tobytes())
-        check_fits(cost.flash_bytes, cost.ram_bytes, self._search.request.limits(self.trials[0].split.windows.shape))
-        return cost
-
-    def trial(self) -> CandidateTrial | None:
-        """None until every fit is done."""
-        fits = [fit for trial in self.trials for key in trial.fits if (fit := self._store.read(key))]
-        if len(fits) < sum(len(trial.fits) for trial in self.trials) or not (cost := self.cost()):
-            return None
-        count = 1 + len(self.trials[1].fits)
-        int8, floats = (reduce(add, (Tally(fit[form]) for fit in fits[:count])) for form in ("int8", "float"))
-        inner, seconds = [Tally(fit["int8"]) for fit in fits[count:]], min(fit["refit_seconds"] for fit in fits[:count])
-        return CandidateTrial(self._candidate, cost, int8, floats, inner, float(seconds))
+    def result(self, task: Task, extractor: Callable[[], Extractor]) -> Result:
+        fit, rows = self.fit(task, extractor()), _tested_rows(task, task.windows)
+        result = {"recorded": {"rows": rows, "int8": asdict(decide(fit.int8_model, task.windows.whole, rows))}}
+        rows = _tested_rows(task, self.source.windows)
+        for sensor in self.sensors:
+            int8 = floats = asdict(self.decide(fit.int8_model, rows, sensor))
+            if fit.float_model.graph is not fit.int8_model.graph:
+                floats = asdict(self.decide(fit.float_model, rows, sensor))
+            result[str(sensor)] = {"rows": rows, "int8": int8, "float": floats}
+        return result
 
 
-def _measure(model: Model, windows: Array, power: Power) -> CandidateCost:
-    plan = Collar().plan(model)
-    with tempfile.TemporaryDirectory() as scratch:
-        result = bench(write_export(model, Path(scratch) / "export", windows), MEASURING_BOARD)
+def _tested_rows(task: Task, windows: Windows) -> Array:
+    """Of the timeline. Where one animal both trains and tests, that has been replaced by the labelled windows."""
+    test, train = (task.windows.animal[part] for part in (task.fold.test, task.fold.train))
+    return task.fold.test if np.isin(test, train).any() else np.flatnonzero(np.isin(windows.whole.animal, test))
+
+
+def _thinned(whole: Timeline, rows: Array) -> tuple[Array, float]:
+    """Evenly spaced stretches of each animal, which are much the same at any window length; and their share."""
+    elapsed = np.cumsum(whole.labelled[rows], dtype=np.float64)
+    every = int(elapsed[-1] // (3600 * SCREENED_HOURS)) + 1
+    own = elapsed - elapsed[np.searchsorted(whole.animal[rows], whole.animal[rows])]
+    kept = rows[own // _STRETCH_SECONDS % every == 0]
+    return kept, float(whole.labelled[kept].sum() / elapsed[-1])
+
+
+def _measure(model: Model, windows: Array) -> Result:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        result = bench(write_export(model, Path(scratch) / "export", windows), MEASURING_BOARD, in_process=True)
     if result.mismatches:
         raise DeviceError(f"{result.mismatches} of a candidate's {result.windows} answers differ from the reference")
-    cycles = result.label_only.cycles.median or 0  # the board gives all of these
-    return CandidateCost(
-        instructions=result.label_only.instructions.median or 0,
-        cycles=cycles,
-        flash_bytes=result.flash_bytes.model or 0,
-        ram_bytes=result.ram_bytes.model or 0,
-        battery=estimate_battery(plan, cycles, power),
-    )
+    return {
+        "instructions": result.label_only.instructions.median,
+        "cycles": result.label_only.cycles.median,
+        "flash_bytes": result.flash_bytes.model,
+        "ram_bytes": result.ram_bytes.model,
+    }
