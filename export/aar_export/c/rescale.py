@@ -56,7 +56,9 @@ class IntegerConv:
         return "relu" + (f"_pool{self.pool}" if self.pool > 1 else "")
 
     def block_finish(self, excess: int | Array = 0) -> Finish:
-        kind = self.relu_kernel if self.is_relu else suffix(self.node.tensor) if self.is_quick else "any"
+        limits = np.iinfo(self.node.tensor.dtype)
+        signed = "clamped_" * (self.conv.clamp(self.node) != (limits.min, limits.max)) + suffix(self.node.tensor)
+        kind = self.relu_kernel if self.is_relu else signed if self.is_quick else "any"
         return Finish("aar_rescale", f"aar_rescale_{kind}", self.table(self.is_quick, excess))
 
     def row_finish(self) -> Finish:

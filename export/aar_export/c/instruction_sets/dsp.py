@@ -43,9 +43,9 @@ def _karatsuba(layer: IntegerConv) -> Method:
         stem="aar_conv_karatsuba",
         function="aar_conv_karatsuba",
         staged_bytes=48 * group,
-        cycles=filters * (48 * count + 165 * -(-count // group) + 85) + 75 * count,
+        cycles=filters * (48 * count + 200 * -(-count // group) + 30) + 75 * count,
         steps=2 * BLOCK,
-        sum_words=24,
+        sum_words=2 * BLOCK,
         stages_first=False,
     )
 
@@ -100,10 +100,11 @@ def _sliding(layer: IntegerConv) -> Method:
 
 
 def _single(layer: IntegerConv) -> Method:
-    taps = (2 * padded(layer.conv.weights[:, :, 0], 1, 8).astype("<i2")).view("<i4")
-    table = layer.table(quick=True)
+    taps = 2 * padded(layer.conv.weights[:, :, 0], 1, 7).astype("<i2")
+    bias, multiplier, rounding, shift = layer.table(quick=True).T
+    pairs = np.ascontiguousarray(np.insert(taps, 6, shift, axis=1)).view("<i4").T
     function = "aar_conv_single" + "_pool2" * (layer.pool == 2)
-    weights = np.hstack([table[:, :1], taps, table[:, 1:]])
+    weights = np.stack([*pairs[:2], bias, *pairs[2:], multiplier, rounding], axis=1)
     return Method("aar_conv_single", function, weights, {}, 8, stages_first=False, rescales=True)
 
 
@@ -125,7 +126,7 @@ def _slides(dtype: str, layer: IntegerConv) -> bool:
 
 def _is_single(layer: IntegerConv) -> bool:
     conv, x = layer.conv, layer.node.source
-    short = conv.stride == conv.dilation == x.channels == 1 and conv.taps <= 8
+    short = conv.stride == conv.dilation == x.channels == 1 and conv.taps <= 7
     return short and x.dtype == "int16" and layer.pool <= 2 and layer.is_relu
 
 

@@ -1,61 +1,131 @@
 #include "aar_attention_pool.h"
 
-/* Rows are taken two at a time. After an odd number the last is taken again, and then weighs nothing. */
-AAR_INLINE void score_two(const aar_attention_pool_params *pool, const int8_t *a, const int8_t *b, int32_t *scores,
-                          int bytes) {
-    const int32_t fast = bytes == 1 ? pool->channels & ~3 : 0;
-    const aar_word *weights = (const aar_word *)pool->score;
-    int32_t first = 0, second = 0;
-    for (int32_t i = 0; i < fast; i += 4) {
-        const int32_t even = *weights++, odd = *weights++, x = aar_load(a + i), y = aar_load(b + i);
-        first = aar_dot_add(aar_odd_bytes(x), odd, aar_dot_add(aar_even_bytes(x), even, first));
-        second = aar_dot_add(aar_odd_bytes(y), odd, aar_dot_add(aar_even_bytes(y), even, second));
+AAR_INLINE int32_t score_of(const int16_t *score, const int8_t *x, int32_t channels, int bytes) {
+    int32_t sum = 0, i = channels & ~3;
+    for (int32_t rest = i; rest < channels; rest++) {
+        sum += aar_integer_at(x, rest, bytes) * score[rest];
     }
-    for (int32_t i = fast; i < pool->channels; i++) {
-        first += aar_integer_at(a, i, bytes) * pool->score[i];
-        second += aar_integer_at(b, i, bytes) * pool->score[i];
+    for (; i; i -= 4, x += 4 * bytes, score += 4) {
+        sum += aar_integer_at(x, 0, bytes) * score[0] + aar_integer_at(x, 1, bytes) * score[1] +
+               aar_integer_at(x, 2, bytes) * score[2] + aar_integer_at(x, 3, bytes) * score[3];
     }
-    scores[0] = first, scores[1] = second;
+    return sum;
 }
 
-static void add_four(const int8_t *x, int32_t rows, int32_t channels, const int16_t *weights, float fade, float *out) {
+/*
+ * Two passes over int8 rows. `score_rows` writes the scores of the first rows, and returns how many it did.
+ * `weigh_lanes` gives the weighted sums of LANES neighbouring channels.
+ */
+#if AAR_HELIUM
+#define LANES 8
+// clang-format off
+AAR_INLINE int32_t score_rows(const aar_attention_pool_params *pool, const int8_t *x, int32_t rows, int32_t *scores) {
+    for (int32_t i = 0, channels = pool->channels; i < rows; i++, x += channels) {
+        const int16_t *score = pool->score;
+        const int8_t *row = x;
+        register int32_t sum __asm__("r12") = 0; /* it must be an even register */
+        __asm__("dlstp.16 lr, %3\n 1: vldrb.s16 q0, [%1], #8\n vldrh.u16 q1, [%2], #16\n"
+                "vmlava.s16 %0, q0, q1\n letp lr, 1b"
+                : "+r"(sum), "+l"(row), "+r"(score) : "r"(channels) : "q0", "q1", "lr", "memory");
+        scores[i] = sum;
+    }
+    return rows;
+}
+
+AAR_INLINE void weigh_lanes(const int8_t *x, int32_t rows, int32_t channels, const int16_t *weights, int32_t *sums) {
+    int32_t w;
+    __asm__ volatile("vmov.i32 q0, #0\n vmov.i32 q1, #0\n dls lr, %3\n 1: ldrsh %0, [%2], #2\n"
+                     "vldrb.s32 q2, [%1]\n vmla.s32 q0, q2, %0\n vldrb.s32 q2, [%1, #4]\n vmla.s32 q1, q2, %0\n"
+                     "add %1, %4\n le lr, 1b\n vstrw.32 q0, [%5]\n vstrw.32 q1, [%5, #16]"
+                     : "=&r"(w), "+&l"(x), "+&r"(weights) : "r"(rows), "r"(channels), "r"(sums)
+                     : "q0", "q1", "q2", "lr", "memory");
+}
+// clang-format on
+#elif AAR_DSP
+#define LANES 4
+// clang-format off
+#define QUAD(sum, address) \
+    "ldr %[word], " address "\n sxtb16 %[pair], %[word]\n smlad " sum ", %[pair], %[even], " sum "\n" \
+    "sxtb16 %[word], %[word], ror #8\n smlad " sum ", %[word], %[odd], " sum "\n"
+
+/* Four rows at a time. Rows lie anywhere, so a core that loads only aligned words does none. */
+AAR_NOT_INLINE int32_t score_rows(const aar_attention_pool_params *pool, const int8_t *x, int32_t rows, int32_t *scores) {
+    const int32_t channels = pool->channels, done = channels & 3 || !AAR_UNALIGNED ? 0 : rows & ~3;
+    for (const int32_t *const scores_end = scores + done; scores != scores_end; x += 3 * channels, scores += 4) {
+        const int16_t *score = pool->score;
+        int32_t a = 0, b = 0, c = 0, d = 0, left = channels, even, odd, word, pair;
+        __asm__("1: ldrd %[word], %[odd], [%[score]], #8\n pkhbt %[even], %[word], %[odd], lsl #16\n"
+                "pkhtb %[odd], %[odd], %[word], asr #16\n add %[pair], %[x], %[row], lsl #1\n"
+                QUAD("%[d]", "[%[pair], %[row]]") QUAD("%[c]", "[%[x], %[row], lsl #1]") QUAD("%[b]", "[%[x], %[row]]")
+                QUAD("%[a]", "[%[x]], #4") "subs %[left], #4\n bne 1b"
+                : [a] "+&r"(a), [b] "+&r"(b), [c] "+&r"(c), [d] "+&r"(d), [x] "+&r"(x), [score] "+&r"(score),
+                  [left] "+&r"(left), [even] "=&r"(even), [odd] "=&r"(odd), [word] "=&r"(word), [pair] "=&r"(pair)
+                : [row] "r"(channels) : "cc", "memory");
+        scores[0] = a, scores[1] = b, scores[2] = c, scores[3] = d;
+    }
+    return done;
+}
+// clang-format on
+
+AAR_INLINE void weigh_lanes(const int8_t *x, int32_t rows, int32_t channels, const int16_t *weights, int32_t *sums) {
     const aar_word *pair = (const aar_word *)weights;
-    int32_t sum[4] = {0};
+    sums[0] = sums[1] = sums[2] = sums[3] = 0;
     for (const aar_word *const end = pair + rows / 2; pair != end; x += 2 * channels) {
+        AAR_OPAQUE(x);
         const int32_t w = *pair++, a = aar_load(x), b = aar_load(x + channels);
         const int32_t low = aar_low_halves(a, b), high = aar_high_halves(a, b);
-        sum[0] = aar_dot_add(aar_even_bytes(low), w, sum[0]), sum[1] = aar_dot_add(aar_odd_bytes(low), w, sum[1]);
-        sum[2] = aar_dot_add(aar_even_bytes(high), w, sum[2]), sum[3] = aar_dot_add(aar_odd_bytes(high), w, sum[3]);
+        sums[0] = aar_dot_add(aar_even_bytes(low), w, sums[0]), sums[1] = aar_dot_add(aar_odd_bytes(low), w, sums[1]);
+        sums[2] = aar_dot_add(aar_even_bytes(high), w, sums[2]), sums[3] = aar_dot_add(aar_odd_bytes(high), w, sums[3]);
     }
     if (rows & 1) {
         const int32_t w = weights[rows - 1];
-        sum[0] += x[0] * w, sum[1] += x[1] * w, sum[2] += x[2] * w, sum[3] += x[3] * w;
+        sums[0] += x[0] * w, sums[1] += x[1] * w, sums[2] += x[2] * w, sums[3] += x[3] * w;
     }
-    AAR_UNROLL(4)
-    for (int i = 0; i < 4; i++) {
-        out[i] = aar_times(out[i], fade) + (float)sum[i];
+}
+#else
+#define LANES 4
+#define score_rows(...) 0
+
+AAR_INLINE void weigh_lanes(const int8_t *x, int32_t rows, int32_t channels, const int16_t *weights, int32_t *sums) {
+    sums[0] = sums[1] = sums[2] = sums[3] = 0;
+    for (const int16_t *const end = weights + rows; weights != end; x += channels, weights++) {
+        sums[0] += x[0] * *weights, sums[1] += x[1] * *weights, sums[2] += x[2] * *weights, sums[3] += x[3] * *weights;
+    }
+}
+#endif
+
+AAR_NOT_INLINE void add_lanes(const int8_t *x, int32_t rows, int32_t channels, const int16_t *weights, float fade,
+                              float *out) {
+    int32_t sums[LANES];
+    weigh_lanes(x, rows, channels, weights, sums);
+    AAR_UNROLL(8)
+    for (int i = 0; i < LANES; i++) {
+        out[i] = aar_times(out[i], fade) + (float)sums[i];
     }
 }
 
 AAR_INLINE void add_block(const aar_attention_pool_params *pool, const int8_t *in, int32_t rows, float *out,
                           aar_attention_pool_state *state, int bytes) {
-    const int32_t channels = pool->channels, row_bytes = channels * bytes;
+    const int32_t channels = pool->channels;
+    const float halvings = pool->halvings;
     int32_t scores[AAR_POOL_BLOCK + 1], best = state->best, mass = 0, channel = 0;
     _Alignas(4) int16_t weights[AAR_POOL_BLOCK];
-    for (int32_t row = 0; row < rows; row += 2) {
-        score_two(pool, in + row * row_bytes, in + aar_min(row + 1, rows - 1) * row_bytes, scores + row, bytes);
-        best = aar_max(best, aar_max(scores[row], scores[row + 1]));
+    for (int32_t row = bytes == 1 ? score_rows(pool, in, rows, scores) : 0; row < rows; row++) {
+        scores[row] = score_of(pool->score, in + row * channels * bytes, channels, bytes);
+    }
+    for (int32_t row = 0; row < rows; row++) {
+        best = aar_max(best, scores[row]);
     }
     /* The last turn of the loop weighs the best score of the blocks before. */
     float fade;
     scores[rows] = state->best;
-    for (int32_t row = 0; fade = aar_exp2((float)(scores[row] - best) * pool->halvings), row < rows; row++) {
+    for (int32_t row = 0; fade = aar_exp2(aar_times((float)(scores[row] - best), halvings)), row < rows; row++) {
         mass += weights[row] = (int16_t)aar_round(fade * 32767.0f);
     }
     state->best = best;
     state->mass = aar_times(state->mass, fade) + (float)mass;
-    for (; bytes == 1 && channel + 4 <= channels; channel += 4) {
-        add_four(in + channel, rows, channels, weights, fade, out + channel);
+    for (; bytes == 1 && channel + LANES <= channels; channel += LANES) {
+        add_lanes(in + channel, rows, channels, weights, fade, out + channel);
     }
     for (; channel < channels; channel++) {
         int64_t sum = 0;

@@ -7,9 +7,9 @@
 #define AAR_POOL_BLOCK 24
 
 typedef struct {
-    const int16_t *score; /* for int8 input, the middle two of each whole four are swapped */
-    const float *factor;  /* from a channel's mean to its output */
-    float halvings;       /* in one unit of a score */
+    const int16_t *score;
+    const float *factor; /* from a channel's mean to its output */
+    float halvings;      /* in one unit of a score */
     int32_t rows, channels;
     int32_t zero_point;
 } aar_attention_pool_params;

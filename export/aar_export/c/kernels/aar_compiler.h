@@ -63,10 +63,20 @@ typedef int32_t aar_word;
 #else
 #define AAR_THUMB 0
 #endif
+#if AAR_THUMB && !defined(__thumb2__)
+#define AAR_THUMB1 1
+#else
+#define AAR_THUMB1 0
+#endif
 #if AAR_THUMB && defined(__ARM_FEATURE_DSP) && defined(__thumb2__)
 #define AAR_DSP 1
 #else
 #define AAR_DSP 0
+#endif
+#if !AAR_THUMB || defined(__ARM_FEATURE_UNALIGNED)
+#define AAR_UNALIGNED 1 /* a word may be loaded from any address */
+#else
+#define AAR_UNALIGNED 0
 #endif
 #if AAR_DSP && defined(__ARM_FEATURE_MVE)
 #define AAR_HELIUM 1

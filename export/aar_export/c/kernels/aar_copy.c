@@ -9,10 +9,17 @@ void aar_copy(void *to, const void *from, int32_t bytes) {
 #else
     char *out = to;
     const char *in = from, *const end = in + bytes;
+#if !AAR_UNALIGNED
+    bytes = ((uintptr_t)in | (uintptr_t)out) & 3 ? 0 : bytes;
     for (const char *const words = in + (bytes & ~3); in != words; in += 4, out += 4) {
-        int32_t word = aar_load(in);
+        *(aar_word *)out = *(const aar_word *)in;
+    }
+#else
+    for (const char *const words = in + (bytes & ~3); in != words; in += 4, out += 4) {
+        const int32_t word = aar_load(in);
         memcpy(out, &word, sizeof word);
     }
+#endif
     while (in != end) {
         *out++ = *in++;
     }

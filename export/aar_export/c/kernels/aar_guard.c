@@ -17,6 +17,66 @@ AAR_INLINE uint32_t distance(int32_t a, int32_t b) {
     return (uint32_t)(a > b ? a - b : b - a);
 }
 
+/* Over `count` samples that lie `stride` apart: their sum, and that of their distances from one to the next. */
+typedef struct {
+    uint32_t sum, change;
+} totals;
+
+#if AAR_HELIUM
+// clang-format off
+#define EACH_FOUR(text) \
+    "vidup.u32 q1, %[zero], #2\n vmul.i32 q1, q1, %[stride]\n wlstp.32 lr, %[count], 2f\n" \
+    "1: vldrh.s32 q0, [%[x], q1]\n" text "add %[x], %[x], %[stride], lsl #3\n letp lr, 1b\n 2:"
+
+AAR_INLINE totals total(const int16_t *x, int32_t count, int32_t stride) {
+    register uint32_t sum __asm__("r12") = 0, zero __asm__("r2") = 0; /* these must be even registers */
+    uint32_t change = 0;
+    const int16_t *at = x;
+    __asm__(EACH_FOUR("add %[zero], %[x], %[stride], lsl #1\n vldrh.s32 q2, [%[zero], q1]\n"
+                      "vaddva.s32 %[sum], q2\n vabav.s32 %[change], q0, q2\n")
+            : [sum] "+&r"(sum), [change] "+&r"(change), [x] "+&r"(at), [zero] "+&r"(zero)
+            : [stride] "r"(stride), [count] "r"(count - 1) : "q0", "q1", "q2", "lr", "memory");
+    return (totals){sum + (uint32_t)*x, change};
+}
+
+AAR_INLINE uint32_t deviation_from(int32_t mean, uint32_t excess, const int16_t *x, int32_t count, int32_t stride) {
+    register uint32_t zero __asm__("r2") = 0;
+    uint32_t deviation = 0;
+    (void)excess;
+    __asm__("vdup.32 q2, %[mean]\n" EACH_FOUR("vabav.s32 %[sum], q0, q2\n")
+            : [sum] "+&r"(deviation), [x] "+&r"(x), [zero] "+&r"(zero)
+            : [stride] "r"(stride), [count] "r"(count), [mean] "r"(mean) : "q0", "q1", "q2", "lr", "memory");
+    return deviation;
+}
+// clang-format on
+#else
+/* |x| is twice its positive part less x, and the sum of x is known, so a distance needs no branch. */
+AAR_INLINE uint32_t positive_part(int32_t x) {
+    return (uint32_t)(x & ~(x >> 31));
+}
+
+AAR_INLINE totals total(const int16_t *x, int32_t count, int32_t stride) {
+    uint32_t sum = 0, rises = 0;
+    int32_t last = *x;
+    AAR_UNROLL(4)
+    for (int32_t i = 0; count; count--, i += stride) {
+        rises += positive_part(x[i] - last);
+        sum += (uint32_t)(last = x[i]);
+    }
+    return (totals){sum, 2 * rises - (uint32_t)(last - *x)};
+}
+
+/* `excess` is the sum of the samples less `mean`. */
+AAR_INLINE uint32_t deviation_from(int32_t mean, uint32_t excess, const int16_t *x, int32_t count, int32_t stride) {
+    uint32_t above = 0;
+    AAR_UNROLL(4)
+    for (int32_t i = 0; count; count--, i += stride) {
+        above += positive_part(x[i] - mean);
+    }
+    return 2 * above - excess;
+}
+#endif
+
 static bool within(const int16_t *centre, int32_t centres, const int32_t *profile, int32_t columns, uint32_t radius) {
     for (; centres; centres--, centre += columns) {
         uint32_t sum = 0;
@@ -37,17 +97,11 @@ int32_t aar_guard(const aar_guard_params *params, const int16_t *window) {
     uint32_t gravity = 16, deviations[2] = {16, 16}, changes[2] = {16, 16}, moved[2] = {0, 0};
     profile[0] = profile[1] = profile[2] = 0;
     for (int32_t channel = 0; channel < channels; channel++) {
-        const int32_t axis = params->axes[channel], sensor = axis == AAR_GUARD_GYROSCOPE,
-                      end = params->steps * channels;
-        uint32_t sum = steps << 15, change = 0, deviation = 0; /* so that the sum is never negative */
-        for (int32_t i = channel, last = window[channel]; i < end; last = window[i], i += channels) {
-            sum += (uint32_t)window[i];
-            change += distance(window[i], last);
-        }
-        const int32_t mean = (int32_t)(sum / steps) - (1 << 15);
-        for (int32_t i = channel; i < end; i += channels) {
-            deviation += distance(window[i], mean);
-        }
+        const int32_t axis = params->axes[channel], sensor = axis == AAR_GUARD_GYROSCOPE;
+        const totals found = total(window + channel, params->steps, channels);
+        const int32_t mean = (int32_t)((found.sum + (steps << 15)) / steps) - (1 << 15); /* so that it rounds down */
+        const uint32_t excess = found.sum - (uint32_t)mean * steps, change = found.change;
+        const uint32_t deviation = deviation_from(mean, excess, window + channel, params->steps, channels);
         deviations[sensor] += deviation / steps + QUIET;
         changes[sensor] += change / steps + QUIET;
         moved[sensor] |= change;

@@ -14,11 +14,18 @@ AAR_INLINE int32_t aar_max(int32_t a, int32_t b) {
     return a > b ? a : b;
 }
 
-/* Four bytes from any address, little-endian. */
+/* Four bytes from any address, little-endian. Where a core loads only aligned words, GCC would call memcpy. */
 AAR_INLINE int32_t aar_load(const void *address) {
+#if !AAR_UNALIGNED
+    typedef struct __attribute__((packed, may_alias)) {
+        int32_t word;
+    } unaligned;
+    return ((const unaligned *)address)->word;
+#else
     int32_t word;
     memcpy(&word, address, sizeof word);
     return word;
+#endif
 }
 
 AAR_INLINE float aar_float_of_bits(uint32_t bits) {
@@ -49,7 +56,7 @@ AAR_INLINE int32_t aar_pair(int32_t low, int32_t high) {
 #define AAR_SATURATE(value, bits)                                                                                      \
     __extension__({                                                                                                    \
         int32_t saturated;                                                                                             \
-        __asm__("ssat %0, %1, %2" : "=r"(saturated) : "I"(bits), "r"(value));                                          \
+        __asm__("ssat %0, %1, %2" : "=r"(saturated) : "I"(bits), "r"((int32_t)(value)));                               \
         saturated;                                                                                                     \
     })
 #define AAR_EITHER(result, instruction, portable, ...) __asm__(instruction : "=r"(result) : __VA_ARGS__)
@@ -116,7 +123,7 @@ AAR_INLINE int32_t aar_high_halves(int32_t a, int32_t b) {
 
 /* a * b / 2^32, rounded half up. A Cortex-M0+ multiplies only into 32 bits, so it takes four products of halves. */
 AAR_INLINE int32_t aar_high(int32_t a, int32_t b) {
-#if defined(__thumb__) && !defined(__thumb2__)
+#if AAR_THUMB1
     const int32_t a_low = a & 0xFFFF, b_low = b & 0xFFFF;
     const int32_t first = (a >> 16) * b_low + (int32_t)((uint32_t)a_low * (uint32_t)b_low >> 16) + 0x8000;
     return (a >> 16) * (b >> 16) + (first >> 16) + ((a_low * (b >> 16) + (first & 0xFFFF)) >> 16);

@@ -28,6 +28,7 @@ POOL(aar_average_pool_s8, int8_t, int32_t, , SUM, ROUNDED_MEAN)
 POOL(aar_average_pool_s16, int16_t, int32_t, , SUM, ROUNDED_MEAN)
 POOL(aar_average_pool_f32, float, float, 0.0f, SUM, total / (float)size)
 
+#if AAR_DSP
 /* Four channels at once, in two pairs, which 256 rows cannot overflow. */
 static void add_four(const int8_t *x, int32_t rows, int32_t channels, aar_word *sums) {
     int32_t even = 0, odd = 0;
@@ -37,6 +38,7 @@ static void add_four(const int8_t *x, int32_t rows, int32_t channels, aar_word *
     }
     sums[0] += (int16_t)even, sums[1] += (int16_t)odd, sums[2] += even >> 16, sums[3] += odd >> 16;
 }
+#endif
 
 AAR_INLINE void add_columns(const void *in, int32_t rows, int32_t channels, int32_t from, aar_word *sums, int bytes) {
     for (int32_t channel = from; channel < channels; channel++) {
@@ -49,12 +51,14 @@ AAR_INLINE void add_columns(const void *in, int32_t rows, int32_t channels, int3
 }
 
 void aar_add_rows_s8(const int8_t *in, int32_t rows, int32_t channels, aar_word *sums) {
+#if AAR_DSP
     for (int32_t done = 0; done < rows; done += 256) {
         for (int32_t channel = 0; channel + 4 <= channels; channel += 4) {
             add_four(in + done * channels + channel, aar_min(256, rows - done), channels, sums + channel);
         }
     }
-    add_columns(in, rows, channels, channels & ~3, sums, 1);
+#endif
+    add_columns(in, rows, channels, AAR_DSP ? channels & ~3 : 0, sums, 1);
 }
 
 AAR_INLINE void integer_mean(const aar_mean_params *mean, const void *in, float *out, int32_t first, int32_t end,

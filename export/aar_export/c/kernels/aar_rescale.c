@@ -1,44 +1,34 @@
 #include "aar_rescale.h"
 
-/* A negative value becomes the zero point however it rounds, so both roundings fit in one multiply. */
-AAR_INLINE int32_t rectified(const aar_filter *f, int32_t sum) {
-#if AAR_THUMB && !defined(__thumb2__)
-    return sum <= 0 ? -128 : aar_min(aar_high_add(sum, f->multiplier, f->rounding) >> f->shift, 127);
-#else
-    const int32_t y = aar_high_add(sum, f->multiplier, f->rounding) >> f->shift;
-    return AAR_SATURATE(y, 8);
-#endif
-}
+#include "aar_rescale_loops.h"
 
+#if !AAR_DSP && !AAR_THUMB1
+/* A negative value becomes the zero point however it rounds, so both roundings fit in one multiply. */
 AAR_INLINE void relu(const aar_rescale *rescale, const int32_t *sums, int8_t *out, int pool) {
     const int32_t stride = rescale->filters;
     const aar_filter *filter = rescale->filter;
     int8_t *const end = out + stride;
     do {
         const aar_filter f = *filter++;
-        AAR_UNROLL(6)
         for (int row = 0; row < AAR_BLOCK / pool; row++) {
             int32_t sum = *sums++;
-            AAR_UNROLL(2)
             for (int i = 1; i < pool; i++) {
                 sum = aar_max(sum, *sums++);
             }
-            out[row * stride] = (int8_t)rectified(&f, f.bias + 2 * sum);
+            const int32_t y = aar_high_add(f.bias + 2 * sum, f.multiplier, f.rounding) >> f.shift;
+            out[row * stride] = (int8_t)AAR_SATURATE(y, 8);
         }
     } while (++out != end);
 }
 
-void aar_rescale_relu(const aar_rescale *rescale, const int32_t *sums, void *out) {
-    relu(rescale, sums, out, 1);
-}
-
-void aar_rescale_relu_pool2(const aar_rescale *rescale, const int32_t *sums, void *out) {
-    relu(rescale, sums, out, 2);
-}
-
-void aar_rescale_relu_pool3(const aar_rescale *rescale, const int32_t *sums, void *out) {
-    relu(rescale, sums, out, 3);
-}
+#define AAR_RELU(name, pool)                                                                                           \
+    void name(const aar_rescale *rescale, const int32_t *sums, void *out) {                                            \
+        relu(rescale, sums, out, pool);                                                                                \
+    }
+#endif
+AAR_RELU(aar_rescale_relu, 1)
+AAR_RELU(aar_rescale_relu_pool2, 2)
+AAR_RELU(aar_rescale_relu_pool3, 3)
 
 /* A tie rounds away from zero, so a negative value takes 1 less before the shift. The sum's sign is the value's, but
  * for a value of 0, which the shift treats alike either way. */
@@ -65,13 +55,18 @@ AAR_INLINE void clamped(const aar_rescale *rescale, const int32_t *sums, char *o
     } while ((out += element_bytes) != end);
 }
 
-void aar_rescale_s8(const aar_rescale *rescale, const int32_t *sums, void *out) {
-    clamped(rescale, sums, out, 1);
-}
+#define CLAMPED(name, bytes)                                                                                           \
+    void name(const aar_rescale *rescale, const int32_t *sums, void *out) {                                            \
+        clamped(rescale, sums, out, bytes);                                                                            \
+    }
+CLAMPED(aar_rescale_clamped_s8, 1)
+CLAMPED(aar_rescale_clamped_s16, 2)
 
-void aar_rescale_s16(const aar_rescale *rescale, const int32_t *sums, void *out) {
-    clamped(rescale, sums, out, 2);
-}
+#if !AAR_DSP
+#define AAR_SATURATED CLAMPED
+#endif
+AAR_SATURATED(aar_rescale_s8, 1)
+AAR_SATURATED(aar_rescale_s16, 2)
 
 AAR_INLINE void row(const aar_rescale *rescale, const int32_t *sums, char *out, int32_t element_bytes) {
     const int32_t low = rescale->low;

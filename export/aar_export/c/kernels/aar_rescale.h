@@ -30,8 +30,8 @@ struct aar_rescale {
 aar_rescale_block aar_rescale_relu;       /* int8 whose zero point is -128 */
 aar_rescale_block aar_rescale_relu_pool2; /* the same after taking the largest of 2 steps, which gives the same bytes */
 aar_rescale_block aar_rescale_relu_pool3;
-aar_rescale_block aar_rescale_s8;
-aar_rescale_block aar_rescale_s16;
+aar_rescale_block aar_rescale_s8, aar_rescale_s16; /* to the type's whole range */
+aar_rescale_block aar_rescale_clamped_s8, aar_rescale_clamped_s16;
 
 /* Any shift, any sum and either type. */
 aar_rescale_block aar_rescale_any;

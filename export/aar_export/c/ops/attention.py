@@ -8,15 +8,12 @@ from aar_export.c.steps import BY_ROW, END, FIRST, OUT, SCRATCH, STATE, In, Rule
 
 
 def _pool(node: Node, pool: ops.AttentionPool, source: CSource) -> Step:
-    x, score = node.source, pool.score.copy()
-    if x.dtype == "int8":
-        fours = score[: x.channels & ~3].reshape(-1, 4)
-        fours[:, [1, 2]] = fours[:, [2, 1]]
+    x = node.source
     source.use("aar_attention_pool")
     params = source.struct(
         "aar_attention_pool_params",
         "attention",
-        score=score,
+        score=pool.score,
         factor=pool.factor(node),
         halvings=pool.halvings(node),
         rows=x.rows,

@@ -7,7 +7,7 @@
  * That holds modulo 2^64, so only the lanes of the two results have to stay in range. A strand is four tap pairs.
  *
  * Weights: [groups][filters][strands of the group] times the pairs 0, 2, 1 and 3.
- * Scratch: 12 words for each strand of one group; at the sums, 24 words for each filter.
+ * Scratch: 12 words for each strand of one group; at the sums, 12 words for each filter.
  */
 #ifndef AAR_CONV_KARATSUBA_H
 #define AAR_CONV_KARATSUBA_H

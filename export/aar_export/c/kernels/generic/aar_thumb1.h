@@ -7,12 +7,6 @@
 
 #include "aar_math.h"
 
-#if AAR_THUMB && !defined(__thumb2__)
-#define AAR_THUMB1 1
-#else
-#define AAR_THUMB1 0
-#endif
-
 // clang-format off
 /* `body` finds the four arguments in r0 to r3 and from [sp] on, and may use every register. */
 #define AAR_THUMB1_FUNCTION(name, body)                                                                     \
