@@ -71,6 +71,14 @@ AAR_NOT_INLINE int32_t mean(const work *w, const int16_t *a, const int16_t *b) {
     return over(aar_rows_dot(a, b, w->rows), w->rows);
 }
 
+/* Of the band's three signals, in the order of aar_rows_products. */
+AAR_NOT_INLINE void mean_products(const work *w, int32_t *means) {
+    aar_rows_products(w->band, w->rows, means);
+    for (int i = 0; i < 6; i++) {
+        means[i] = over(means[i], w->rows);
+    }
+}
+
 AAR_INLINE int32_t strength(int32_t power) {
     return root(power * 64);
 }
@@ -187,14 +195,17 @@ static void along_and_across(const work *w, int32_t index, int8_t *out) {
     const int32_t rows = w->rows, bands = w->bands, lags = w->params->lag_count;
     aar_rows_magnitude(size, v, rows);
     aar_rows_energy(sway, a, b, NULL, rows);
-    const int32_t aa = mean(w, a, a), bb = mean(w, b, b), offset = logarithm(w->span) - LEVEL_OFFSET;
-    const int32_t along = strength(mean(w, v, v) + w->floor), across = strength(aa + bb + w->floor);
+    enum { VV, AA, BB, VA, AB, BV };
+    int32_t means[6];
+    mean_products(w, means);
+    const int32_t aa = means[AA], bb = means[BB], offset = logarithm(w->span) - LEVEL_OFFSET;
+    const int32_t along = strength(means[VV] + w->floor), across = strength(aa + bb + w->floor);
     const int32_t swaying = strength(mean(w, sway, sway) + 1);
     int8_t *const own = out + index, *const echoes = out + 9 * bands, *const trends = echoes + 2 * lags;
     own[0] = stored(logarithm(along) + offset);
     own[bands] = stored(logarithm(across) + offset);
-    own[2 * bands] = length(cosine(aa - bb, across, across), cosine(2 * mean(w, a, b), across, across));
-    own[3 * bands] = length(cosine(mean(w, v, a), along, across), cosine(mean(w, v, b), along, across));
+    own[2 * bands] = length(cosine(aa - bb, across, across), cosine(2 * means[AB], across, across));
+    own[3 * bands] = length(cosine(means[VA], along, across), cosine(means[BV], along, across));
     own[4 * bands] = cosine(mean(w, v, size), along, along);
     own[5 * bands] = cosine(mean(w, v, sway), along, swaying);
     own[6 * bands] = cosine(mean(w, size, sway), along, swaying);
@@ -225,9 +236,10 @@ static void by_axis(const work *w, int32_t index, int8_t *out) {
     const int32_t bands = w->bands;
     aar_rows_energy(effort, axes[0], axes[1], axes[2], w->rows);
     const int32_t efforts = strength(mean(w, effort, effort) + 1);
-    int32_t strengths[3];
+    int32_t strengths[3], means[6];
+    mean_products(w, means);
     for (int i = 0; i < 3; i++) {
-        strengths[i] = strength(mean(w, axes[i], axes[i]) + w->floor);
+        strengths[i] = strength(means[i] + w->floor);
     }
     if (index == bands - 2) {
         draw_ramp(w);
@@ -236,7 +248,7 @@ static void by_axis(const work *w, int32_t index, int8_t *out) {
         const int next = i == 2 ? 0 : i + 1;
         int8_t *const own = out + i * bands + index;
         own[0] = stored(2 * (logarithm(strengths[i]) - logarithm(strengths[next])));
-        own[3 * bands] = cosine(mean(w, axes[i], axes[next]), strengths[i], strengths[next]);
+        own[3 * bands] = cosine(means[3 + i], strengths[i], strengths[next]);
         own[6 * bands] = cosine(mean(w, axes[i], effort), strengths[i], efforts);
         if (index == bands - 2) {
             out[9 * bands + i] = trend(w, axes[i], strengths[i]);

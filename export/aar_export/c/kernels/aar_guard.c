@@ -58,7 +58,7 @@ AAR_INLINE uint32_t positive_part(int32_t x) {
 AAR_INLINE totals total(const int16_t *x, int32_t count, int32_t stride) {
     uint32_t sum = 0, rises = 0;
     int32_t last = *x;
-    AAR_UNROLL(4)
+    AAR_UNROLL(2)
     for (int32_t i = 0; count; count--, i += stride) {
         rises += positive_part(x[i] - last);
         sum += (uint32_t)(last = x[i]);
@@ -69,7 +69,7 @@ AAR_INLINE totals total(const int16_t *x, int32_t count, int32_t stride) {
 /* `excess` is the sum of the samples less `mean`. */
 AAR_INLINE uint32_t deviation_from(int32_t mean, uint32_t excess, const int16_t *x, int32_t count, int32_t stride) {
     uint32_t above = 0;
-    AAR_UNROLL(4)
+    AAR_UNROLL(2)
     for (int32_t i = 0; count; count--, i += stride) {
         above += positive_part(x[i] - mean);
     }

@@ -100,53 +100,82 @@ void aar_rows_energy(int16_t *out, const int16_t *a, const int16_t *b, const int
 
 #elif AAR_DSP
 
-/* Two rows to a word, and mostly two words at a time. */
+// clang-format off
+/* Two rows to a word. Most passes take four words at a time, into r4 to r7, and count their rows down. */
+#define PASS(start, body, count, finish) \
+    __asm__("push {r4-r10, lr}\n" start "1:" body "subs " count ", #8\n bgt 1b\n" finish "pop {r4-r10, pc}\n")
+#define EACH(text) ".irp x, r4, r5, r6, r7\n" text ".endr\n"
+#define U AAR_UNUSED
+
+#define DOT "ldm r0!, {r4-r7}\n smlad r3, r4, r8, r3\n smlad r3, r5, r9, r3\n smlad r3, r6, r10, r3\n smlad r3, r7, lr, r3\n"
+#if AAR_UNALIGNED
+#define ODD_PAIRS ".irp x, r8, r9, r10, lr\n ldr \\x, [r1], #4\n .endr\n"
+#else
+#define ODD_PAIRS ".irp x, r8, r9, r10, lr\n ldrh \\x, [r1], #2\n ldrh r4, [r1], #2\n orr \\x, \\x, r4, lsl #16\n .endr\n"
+#endif
+AAR_NAKED int32_t aar_rows_dot(U const int16_t *a, U const int16_t *b, U int32_t count) {
+    PASS("ands r3, r1, #2\n bne 2f\n", "ldm r1!, {r8-r10, lr}\n" DOT, "r2", "3: mov r0, r3\n");
+    __asm__("2: movs r3, #0\n 1:" ODD_PAIRS DOT "subs r2, #8\n bgt 1b\n b 3b\n");
+}
+
+AAR_NAKED void aar_rows_products(U int16_t *const *xyz, U int32_t count, U int32_t *sums) {
+    __asm__("push {r2, r4-r11, lr}\n ldm r0, {r0, r2, r3}\n .irp x, r4, r5, r6, r7, r8, r9\n movs \\x, #0\n .endr\n"
+            "1: .rept 2\n ldr r10, [r0], #4\n ldr r11, [r2], #4\n ldr r12, [r3], #4\n"
+            "smlad r4, r10, r10, r4\n smlad r5, r11, r11, r5\n smlad r6, r12, r12, r6\n"
+            "smlad r7, r10, r11, r7\n smlad r8, r11, r12, r8\n smlad r9, r12, r10, r9\n .endr\n"
+            "subs r1, #4\n bgt 1b\n pop {r2}\n stm r2, {r4-r9}\n pop {r4-r11, pc}\n");
+}
+
+AAR_NAKED int32_t aar_rows_sum(U const int16_t *x, U int32_t count) {
+    PASS("mov r2, r0\n movs r0, #0\n mov r3, #0x10001\n", "ldm r2!, {r4-r7}\n" EACH("smlad r0, \\x, r3, r0\n"), "r1", "");
+}
+
+#define MAGNITUDE "ssub16 r8, r3, \\x\n sel \\x, r8, \\x\n" /* r3 is zero */
+#define LARGER(x) "ssub16 r8, r2, " x "\n sel r2, r2, " x "\n"
+AAR_NAKED int32_t aar_rows_peak(U const int16_t *x, U int32_t count) {
+    PASS("movs r2, #0\n movs r3, #0\n", "ldm r0!, {r4-r7}\n" EACH(MAGNITUDE LARGER("\\x")), "r1",
+         "asrs r4, r2, #16\n" LARGER("r4") "sxth r0, r2\n");
+}
+
+AAR_NAKED void aar_rows_magnitude(U int16_t *out, U const int16_t *x, U int32_t count) {
+    PASS("movs r3, #0\n", "ldm r1!, {r4-r7}\n" EACH(MAGNITUDE) "stm r0!, {r4-r7}\n", "r2", "");
+}
+
+AAR_NAKED void aar_rows_subtract(U int16_t *x, U const int16_t *other, U int32_t count) {
+    PASS("", "ldm r0, {r4-r7}\n ldm r1!, {r8-r10, lr}\n ssub16 r4, r4, r8\n ssub16 r5, r5, r9\n"
+             "ssub16 r6, r6, r10\n ssub16 r7, r7, lr\n stm r0!, {r4-r7}\n", "r2", "");
+}
+
+/* It multiplies by twice the gain, and rounds as it halves. */
+AAR_NAKED void aar_rows_scale(U int16_t *x, U int32_t gain, U int32_t count) {
+    PASS("adds r1, r1\n mov r3, #0x10001\n",
+         "ldm r0, {r4-r7}\n"
+         EACH("smulwt r8, r1, \\x\n smulwb \\x, r1, \\x\n pkhbt \\x, \\x, r8, lsl #16\n shadd16 \\x, \\x, r3\n")
+         "stm r0!, {r4-r7}\n", "r2", "");
+}
+
+/* r0 walks the output, and r1 to r3 the signals, four rows at a time. r12 is the half that rounds. */
+#define SQUARES(a, b) "pkhbt r10, " a ", " b ", lsl #16\n pkhtb " b ", " b ", " a ", asr #16\n" \
+                      "smlad " a ", r10, r10, r12\n smlad " b ", " b ", " b ", r12\n"
+#define TWO(a, b) SQUARES(a, b) "pkhbt " a ", " a ", " b ", lsl #16\n uxtb16 " a ", " a ", ror #8\n"
+#define THREE(a, b, c) SQUARES(a, b) "smlabb " a ", " c ", " c ", " a "\n smlatt " b ", " c ", " c ", " b "\n" \
+                       "lsls " b ", #7\n pkhtb " a ", " b ", " a ", asr #9\n"
+#define FOUR_ROWS(label, text) \
+    label ": ldm r1!, {r4, r5}\n ldm r2!, {r6, r7}\n" text "stm r0!, {r4, r5}\n subs lr, #4\n bgt " label "b\n pop {r4-r10, pc}\n"
+AAR_NAKED void aar_rows_energy(U int16_t *out, U const int16_t *a, U const int16_t *b, U const int16_t *c, U int32_t count) {
+    __asm__("push {r4-r10, lr}\n ldr lr, [sp, #32]\n mov r12, #128\n cbz r3, 2f\n add r12, r12\n"
+            FOUR_ROWS("1", "ldm r3!, {r8, r9}\n" THREE("r4", "r6", "r8") THREE("r5", "r7", "r9"))
+            FOUR_ROWS("2", TWO("r4", "r6") TWO("r5", "r7")));
+}
+// clang-format on
+
 #define PAIRWISE(instruction, a, b)                                                                                    \
     __extension__({                                                                                                    \
         int32_t both;                                                                                                  \
         __asm__(instruction " %0, %1, %2" : "=r"(both) : "r"(a), "r"(b) : "cc");                                       \
         both;                                                                                                          \
     })
-
-AAR_INLINE int32_t larger(int32_t a, int32_t b) {
-    int32_t pair;
-    __asm__("ssub16 %0, %1, %2\n sel %0, %1, %2" : "=&r"(pair) : "r"(a), "r"(b) : "cc");
-    return pair;
-}
-
-AAR_INLINE int32_t magnitudes(int32_t x) {
-    int32_t pair;
-    __asm__("ssub16 %0, %2, %1\n sel %0, %0, %1" : "=&r"(pair) : "r"(x), "r"(0) : "cc");
-    return pair;
-}
-
-int32_t aar_rows_dot(const int16_t *a, const int16_t *b, int32_t count) {
-    int32_t sum = 0;
-    const aar_word *x = (const aar_word *)a;
-    for (const void *const end = a + count; (const void *)x < end; x += 4, b += 8) {
-        sum = aar_dot_add(x[1], aar_load(b + 2), aar_dot_add(x[0], aar_load(b), sum));
-        sum = aar_dot_add(x[3], aar_load(b + 6), aar_dot_add(x[2], aar_load(b + 4), sum));
-    }
-    return sum;
-}
-
-#define EACH_TWO_WORDS(w, x) for (aar_word *w = (aar_word *)(x), *const end = w + count / 2; w < end; w += 2)
-
-int32_t aar_rows_sum(const int16_t *x, int32_t count) {
-    int32_t sum = 0;
-    EACH_TWO_WORDS(w, x) {
-        sum = aar_dot_add(w[1], 0x10001, aar_dot_add(w[0], 0x10001, sum));
-    }
-    return sum;
-}
-
-int32_t aar_rows_peak(const int16_t *x, int32_t count) {
-    int32_t peaks = 0;
-    EACH_TWO_WORDS(w, x) {
-        peaks = larger(larger(peaks, magnitudes(w[0])), magnitudes(w[1]));
-    }
-    return aar_max(peaks >> 16, (int16_t)peaks);
-}
+#define SATURATE_PAIR(pair, bits) __asm__("ssat16 %0, %1, %0" : "+r"(pair) : "I"(bits))
 
 void aar_rows_detail(int16_t *out, const int16_t *x, int32_t gap, int32_t count) {
     const int16_t *before = x - gap, *after = x + gap;
@@ -156,50 +185,56 @@ void aar_rows_detail(int16_t *out, const int16_t *x, int32_t gap, int32_t count)
     }
 }
 
-void aar_rows_subtract(int16_t *x, const int16_t *other, int32_t count) {
-    const aar_word *y = (const aar_word *)other;
-    EACH_TWO_WORDS(w, x) {
-        const int32_t first = PAIRWISE("ssub16", w[0], y[0]), second = PAIRWISE("ssub16", w[1], y[1]);
-        w[0] = first, w[1] = second, y += 2;
+void aar_rows_gather(int16_t *out, const int16_t *in, int32_t stride, int32_t count) {
+    for (aar_word *w = (aar_word *)out, *const end = w + count / 2; w != end; in += 2 * stride) {
+        int32_t pair = aar_low_halves(in[0], in[stride]);
+        SATURATE_PAIR(pair, AAR_SAMPLE_BITS);
+        *w++ = pair;
     }
 }
 
-AAR_INLINE int32_t scaled(int32_t pair, int32_t gain) {
-    return aar_high_halves((int16_t)pair * gain + 0x8000, (pair >> 16) * gain + 0x8000);
-}
-
-void aar_rows_scale(int16_t *x, int32_t gain, int32_t count) {
-    EACH_TWO_WORDS(w, x) {
-        w[0] = scaled(w[0], gain), w[1] = scaled(w[1], gain);
+void aar_rows_centre(int16_t *x, int32_t centre, int32_t count) {
+    const int32_t centres = aar_pair(centre, centre);
+    for (aar_word *w = (aar_word *)x, *const end = w + count / 2; w != end;) {
+        int32_t pair = PAIRWISE("ssub16", *w, centres);
+        SATURATE_PAIR(pair, AAR_MOVEMENT_BITS);
+        *w++ = pair;
     }
 }
 
-void aar_rows_magnitude(int16_t *out, const int16_t *x, int32_t count) {
-    const aar_word *y = (const aar_word *)x;
-    EACH_TWO_WORDS(w, out) {
-        const int32_t first = magnitudes(y[0]), second = magnitudes(y[1]);
-        w[0] = first, w[1] = second, y += 2;
-    }
+// clang-format off
+/* r0 to r2 walk the signals, and r4 and r5 are two rows' x and y. `words` is the matrix, in pairs, and the count. */
+#define AXIS(signal, place)                                                                         \
+    "ldrd r7, r8, [r3, #" place "]\n smlad r9, r4, r7, lr\n smlad r7, r5, r7, lr\n"                 \
+    "smlabb r9, r6, r8, r9\n smlatb r7, r6, r8, r7\n lsls r7, #7\n pkhtb r7, r7, r9, asr #9\n stm " signal "!, {r7}\n"
+AAR_NAKED static void turn(U int16_t *x, U int16_t *y, U int16_t *z, U const int32_t *words) {
+    __asm__("push {r4-r10, lr}\n mov lr, #256\n ldr r10, [r3, #24]\n"
+            "1: ldr r5, [r0]\n ldr r7, [r1]\n ldr r6, [r2]\n pkhbt r4, r5, r7, lsl #16\n pkhtb r5, r7, r5, asr #16\n"
+            AXIS("r0", "0") AXIS("r1", "8") AXIS("r2", "16") "subs r10, #2\n bgt 1b\n pop {r4-r10, pc}\n");
 }
+// clang-format on
 
-/* Both rows' sums stay below 2^16, so one word holds them side by side. */
-AAR_INLINE uint32_t add_squares(uint32_t sums, int32_t pair) {
-    return sums + (uint32_t)PAIRWISE("smulbb", pair, pair) + ((uint32_t)PAIRWISE("smultt", pair, pair) << 16);
-}
-
-void aar_rows_energy(int16_t *out, const int16_t *a, const int16_t *b, const int16_t *c, int32_t count) {
-    for (aar_word *w = (aar_word *)out, *const end = w + count / 2; w != end; a += 2, b += 2) {
-        const uint32_t two = add_squares(add_squares(0x800080, aar_load(a)), aar_load(b));
-        if (c) {
-            *w++ = (int32_t)(add_squares(two + 0x800080, aar_load(c)) >> 9 & 0x7F007F), c += 2;
-        } else {
-            *w++ = (int32_t)(two >> 8 & 0xFF00FF);
-        }
+void aar_rows_turn(int16_t *const *xyz, int32_t (*matrix)[3], int32_t count) {
+    int32_t words[7];
+    words[6] = count;
+    for (int axis = 0; axis < 3; axis++) {
+        words[2 * axis] = aar_low_halves(matrix[axis][0], matrix[axis][1]), words[2 * axis + 1] = matrix[axis][2];
     }
+    turn(xyz[0], xyz[1], xyz[2], words);
 }
 
 #else
 
+#if AAR_THUMB1
+/* From the end, by one offset in r2 for both signals. r4 and r5 point at their odd rows. */
+AAR_NAKED int32_t aar_rows_dot(AAR_UNUSED const int16_t *a, AAR_UNUSED const int16_t *b, AAR_UNUSED int32_t count) {
+    __asm__(".syntax unified\n push {r4-r7, lr}\n adds r4, r0, #2\n adds r5, r1, #2\n movs r3, #0\n"
+            "subs r2, #1\n lsrs r2, #1\n lsls r2, #2\n"
+            "1: ldrsh r6, [r0, r2]\n ldrsh r7, [r1, r2]\n muls r6, r7\n adds r3, r6\n"
+            "ldrsh r6, [r4, r2]\n ldrsh r7, [r5, r2]\n muls r6, r7\n adds r3, r6\n"
+            "subs r2, #4\n bge 1b\n movs r0, r3\n pop {r4-r7, pc}\n");
+}
+#else
 int32_t aar_rows_dot(const int16_t *a, const int16_t *b, int32_t count) {
     int32_t sum = 0;
     for (const int16_t *const end = a + count; a < end; a += 8, b += 8) {
@@ -210,11 +245,12 @@ int32_t aar_rows_dot(const int16_t *a, const int16_t *b, int32_t count) {
     }
     return sum;
 }
+#endif
 
 int32_t aar_rows_sum(const int16_t *x, int32_t count) {
     int32_t sum = 0;
-    for (int32_t i = 0; i < count; i++) {
-        sum += x[i];
+    for (int32_t i = 0; i < count; i += 2) {
+        sum += x[i] + x[i + 1];
     }
     return sum;
 }
@@ -258,10 +294,6 @@ void aar_rows_energy(int16_t *out, const int16_t *a, const int16_t *b, const int
     }
 }
 
-#endif
-
-#if !AAR_HELIUM
-
 void aar_rows_gather(int16_t *out, const int16_t *in, int32_t stride, int32_t count) {
     for (int32_t i = 0; i < count; i++) {
         out[i] = (int16_t)AAR_SATURATE((int32_t)in[i * stride], AAR_SAMPLE_BITS);
@@ -286,4 +318,13 @@ void aar_rows_turn(int16_t *const *xyz, int32_t (*matrix)[3], int32_t count) {
     }
 }
 
+#endif
+
+#if AAR_HELIUM || !AAR_DSP
+void aar_rows_products(int16_t *const *xyz, int32_t count, int32_t *sums) {
+    for (int i = 0; i < 3; i++) {
+        sums[i] = aar_rows_dot(xyz[i], xyz[i], count);
+        sums[3 + i] = aar_rows_dot(xyz[i], xyz[i == 2 ? 0 : i + 1], count);
+    }
+}
 #endif

@@ -19,6 +19,8 @@ void aar_rows_centre(int16_t *x, int32_t centre, int32_t count);
 void aar_rows_turn(int16_t *const *xyz, int32_t (*matrix)[3], int32_t count);
 /* The sum of products. `b` may be the last `count` rows of a signal, odd or even, and `a` its first. */
 int32_t aar_rows_dot(const int16_t *a, const int16_t *b, int32_t count);
+/* The sums of six products of three signals: xx, yy, zz, xy, yz and zx. */
+void aar_rows_products(int16_t *const *xyz, int32_t count, int32_t *sums);
 int32_t aar_rows_sum(const int16_t *x, int32_t count);
 /* The largest magnitude. */
 int32_t aar_rows_peak(const int16_t *x, int32_t count);

@@ -9,7 +9,8 @@
 #define SIX(x) "ldm r1!, {r10-r12}\n" TWO(x, "r10", "r2", "r3") TWO(x, "r11", "r4", "r5") TWO(x, "r12", "r6", "r7")
 #define REMAINDER(a, b) "sub " a ", " a ", " b ", lsl #8\n subs " a ", r0\n"
 
-AAR_UNROLLED(multiply, AAR_ZERO_SUMS, "ldm r0!, {r8, r9}\n" SIX("r8") SIX("r9"),
+AAR_FOR_EACH_FILTER(multiply, AAR_ENTRY("2", "2", "r4"), AAR_ZERO_SUMS,
+    AAR_LOOP("2", "2", "ldm r0!, {r8, r9}\n" SIX("r8") SIX("r9"), AAR_STAGED_END),
     "ldr r0, " AAR_OPTION "\n" REMAINDER("r2", "r3") REMAINDER("r4", "r5") REMAINDER("r6", "r7") AAR_STORE_SUMS)
 // clang-format on
 #else
