@@ -44,6 +44,13 @@ def test_the_guard_names_each_fault_and_passes_a_new_animal(windows, with_postur
     assert [commonest_oddity(guard, windows) for guard in guards] == [with_posture, without]
 
 
+def test_one_training_animal_with_its_tag_askew_does_not_excuse_every_turn():
+    windows, animal = upright(0), np.arange(300) // 50
+    windows[animal == 0] = np.roll(windows[animal == 0], 1, axis=2)
+    guard = fit_guard(windows, ACCELEROMETER, animal, reads_posture=True)
+    assert commonest_oddity(guard, np.roll(upright(1), 2, axis=2)) == "turned"
+
+
 def test_a_coarse_logger_may_repeat_its_readings_and_a_fault_in_training_does_not_excuse_one():
     assert not fit_guard(upright(0, noise=6) // 64 * 64, ACCELEROMETER, ANIMAL, True).frozen
     assert fit_guard(np.concatenate([upright(0)[:290], upright(0, noise=0)[:10]]), ACCELEROMETER, ANIMAL, True).frozen
@@ -60,8 +67,10 @@ def test_confidence_follows_how_often_each_margin_is_right():
     random = np.random.default_rng(0)
     margins = random.integers(0, 10 * NAT, 5000)
     chance = 0.85 / (1 + np.exp(-margins / NAT / 2))
-    table = confidence_table(margins, (random.random(5000) < chance).astype(float))
-    np.testing.assert_allclose(confidence_of(table, margins) / 255, chance, atol=0.04)
+    right = (random.random(5000) < chance).astype(float)
+    many, two = (confidence_of(confidence_table(margins, right, animals), margins) / 255 for animals in (100, 2))
+    np.testing.assert_allclose(many, chance, atol=0.04)
+    np.testing.assert_allclose(two, (chance + 0.95 / (1 + np.exp(-margins / NAT))) / 2, atol=0.04)
 
 
 def test_the_smoother_drops_a_stray_window_and_keeps_a_bout_in_its_place():

@@ -14,7 +14,8 @@ from aar_train.decisions.confidence import confidence_table
 def learned_confidence(predictions: Predictions, windows: Array | bool = True) -> Array:
     """A table for `Model.confidence`, from these windows."""
     used = predictions.answered & (predictions.labelled > 0) & windows
-    return confidence_table(predictions.decisions.margins[used], predictions.right[used] / predictions.labelled[used])
+    right, animals = predictions.right[used] / predictions.labelled[used], len(np.unique(predictions.animal[used]))
+    return confidence_table(predictions.decisions.margins[used], right, animals)
 
 
 def with_confidence(predictions: Predictions, folds: Sequence[Array]) -> Predictions:

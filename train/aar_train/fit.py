@@ -105,7 +105,7 @@ def calibrated(fit: Fit, task: Task) -> Fit:
     truth = whole.labels[rows]
     scored = (truth >= 0).any(axis=1) & (decided.flags == 0)
     right = (truth == decided.labels[:, None]).sum(axis=1)[scored] / (truth >= 0).sum(axis=1)[scored]
-    return fit.changed(confidence=confidence_table(decided.margins[scored], right))
+    return fit.changed(confidence=confidence_table(decided.margins[scored], right, int(tested.sum())))
 
 
 def _for_sequences(model: Model, task: Task, extractor: Extractor) -> Model:

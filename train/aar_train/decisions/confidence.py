@@ -10,6 +10,7 @@ from aar.graph.heads.base import NAT
 
 _DOUBT = 0.02  # the share of labels taken to be wrong, which keeps a flawless head's gain finite
 _USUAL_CURVE = np.array([1.0, 0.0, 3.0])  # slope, offset and the ceiling's log odds, for when there is little to go on
+_USUAL_WEIGHT = 2  # in animals
 
 
 def fit_gain(scores: Array, holds: Array, multi_label: bool) -> float:
@@ -27,11 +28,12 @@ def fit_gain(scores: Array, holds: Array, multi_label: bool) -> float:
     return float(np.float32(NAT * np.exp(minimize_scalar(loss, bounds=(-2, 3), method="bounded").x) / unit))
 
 
-def confidence_table(margins: Array, right: Array) -> Array:
-    """For `Model.confidence`, from decisions on animals that the model did not learn from.
+def confidence_table(margins: Array, right: Array, animals: int) -> Array:
+    """For `Model.confidence`, from decisions on so many `animals` that the model did not learn from.
 
     `right` is the share of each window's labelled time for which its label held. The curve is logistic under a
-    ceiling, since on a new animal a model is sometimes sure and wrong.
+    ceiling, since on a new animal a model is sometimes sure and wrong. However many windows they have, a few animals
+    say little about the next, so their curve is averaged with the usual one, which takes the scores at their word.
     """
     nats = (CONFIDENCE_MARGINS + NAT / 8) / NAT
     entries = np.searchsorted(CONFIDENCE_MARGINS[1:], margins, side="right")
@@ -45,4 +47,5 @@ def confidence_table(margins: Array, right: Array) -> Array:
         return float(np.square(curve - _USUAL_CURVE).sum() - hits @ np.log(p) - (windows - hits) @ np.log1p(-p))
 
     best = minimize(loss, _USUAL_CURVE, bounds=[(0, None), (None, None), (None, None)]).x
-    return np.asarray(np.rint(255 * chances(best)), np.uint8)
+    mean = np.average([chances(best), chances(_USUAL_CURVE)], axis=0, weights=[animals, _USUAL_WEIGHT])
+    return np.asarray(np.rint(255 * mean), np.uint8)

@@ -9,7 +9,7 @@ from scipy.ndimage import median_filter
 from aar.arrays import Array
 from aar.graph.guard import FLAGS, POSTURE, PROFILE, SPAN, Guard, Region, profiles
 
-_GROUPS = 6
+_GROUPS, _ENOUGH_GROUPS = 6, 4
 # A radius keeps this share of the windows, when the centres are drawn from other animals.
 _KEPT = 0.995
 _WIDENED = 1.1
@@ -50,12 +50,18 @@ def _region(test: _Test, profile: Array, animal: Array) -> Region:
     points = median_filter(profile[:, test.first : test.end], (3, 1))  # so that no centre is spent on one odd window
     group = np.unique(animal, return_inverse=True)[1] % _GROUPS
     whole = Region(_centres(points, test.centres), test.first, 0, FLAGS.index(test.flag))
-    distances = [whole.distances(profile)]
+    usual = _reach(whole, profile)
     if group.any():
         others = (replace(whole, centres=_centres(points[group != k], test.centres)) for k in np.unique(group))
-        distances.append(np.concatenate([one.distances(profile[group == k]) for k, one in enumerate(others)]))
-    usual = max(np.quantile(median_filter(one, SPAN), _KEPT) for one in distances)
+        reaches = sorted(_reach(one, profile[group == k]) for k, one in enumerate(others))
+        # Among enough animals, one that wore its tag askew should not make every such tag familiar.
+        usual = max(usual, reaches[-2 if len(reaches) >= _ENOUGH_GROUPS else -1])
     return replace(whole, radius=max(test.min_radius, round(_WIDENED * usual)))
+
+
+def _reach(region: Region, profile: Array) -> float:
+    """The radius that would keep these windows."""
+    return float(np.quantile(median_filter(region.distances(profile), SPAN), _KEPT))
 
 
 def _centres(points: Array, count: int) -> Array:
