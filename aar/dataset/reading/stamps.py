@@ -53,7 +53,8 @@ def _rate(stated_hz: float | None, header_hz: float | None, layout: TableLayout,
     if "time" in layout.roles:
         raise DataError(
             f"{file}: column {layout.names[layout.roles['time']]} goes up by 1 with each row, so it may count samples "
-            "and not seconds. State the logger's rate under [time] in a dataset.toml: rate_hz = ..."
+            "and not seconds. If it holds seconds, end its name with (s). "
+            "Or else state the logger's rate under [time] in a dataset.toml: rate_hz = ..."
         )
     raise DataError(
         f"{file} has no time column. Name it under [columns] in a dataset.toml, "
