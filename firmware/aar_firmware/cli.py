@@ -1,6 +1,6 @@
 """aar-firmware."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,11 +9,13 @@ import typer
 
 from aar.errors import AarError
 from aar.hardware.boards import BOARDS, KB, find_board
-from aar.io.command import RUNS, AsJson, Command, RunName, Runs, report
+from aar.io.command import RUNS, AsJson, Command, Runs, report
 
 if TYPE_CHECKING:
     from aar_export.stored import Export
     from aar_firmware.application import Application
+    from aar_firmware.build import Firmware
+    from aar_firmware.collar import Collar
 
 app = Command("Build firmware around an exported model, and put it on a board.")
 
@@ -21,6 +23,7 @@ app = Command("Build firmware around an exported model, and put it on a board.")
 class App(StrEnum):
     bench = "bench"
     collar = "collar"
+    logger = "logger"
 
 
 class UplinkChoice(StrEnum):
@@ -30,36 +33,77 @@ class UplinkChoice(StrEnum):
 
 
 BoardName = Annotated[str, typer.Option("--board", help="See aar-firmware boards.")]
-Uplink = Annotated[UplinkChoice | None, typer.Option(help="What the collar sends.", show_default="budget")]
-Period = Annotated[float | None, typer.Option(help="Seconds that one uplink covers.", show_default="300 or less")]
-LowPower = Annotated[bool, typer.Option("--low-power", help="Save current with a noisier, unfiltered accelerometer.")]
+Spreading = Annotated[int, typer.Option("--spreading-factor", help="LoRaWAN's, 7 to 12: higher reaches further.")]
 
 
 @dataclass(kw_only=True)
-class _Choice:
-    """The options that choose a firmware. Typer makes a subclass's fields its options, and runs it by creating it."""
+class CollarOptions:
+    """Typer makes a subclass's fields its options, and runs it by creating it."""
 
-    model: RunName
+    sensor: Annotated[str, typer.Option(help="lsm6dso, lis2dw12 or adxl362.")] = "lsm6dso"
+    sensor_mode: Annotated[str | None, typer.Option(help="Trades noise for current; see docs/sensors.md.")] = None
+    low_power: Annotated[bool, typer.Option("--low-power", help="The sensor's mode of least current.")] = False
+    radio: Annotated[str, typer.Option(help="uart, or the LoRaWAN modem rak3172.")] = "uart"
+    region: Annotated[str, typer.Option(help="EU868, US915, AU915 or AS923.")] = "EU868"
+    spreading_factor: Spreading = 9
+    uplink: Annotated[UplinkChoice | None, typer.Option(help="What the collar sends.", show_default="budget")] = None
+    period: Annotated[float | None, typer.Option(help="Seconds that one budget covers.", show_default="900")] = None
+
+    def collar(self) -> "Collar":
+        from aar_firmware.collar import Collar
+
+        sensor, radio = (self.sensor, self.sensor_mode), (self.radio, self.region, self.spreading_factor)
+        return Collar(self.uplink, self.period, self.low_power, *sensor, *radio)
+
+
+_COLLAR_OPTIONS = [field.name for field in fields(CollarOptions)]
+_SENSOR_OPTIONS = ["sensor", "sensor_mode", "low_power"]
+_OPTIONS_OF = {App.collar: _COLLAR_OPTIONS, App.logger: [*_SENSOR_OPTIONS, "rate", "channels"]}
+
+
+@dataclass(kw_only=True)
+class _Target:
+    model: Annotated[str | None, typer.Option(help="The run's name. The logger needs none.")] = None
     board: BoardName
-    application: Annotated[App, typer.Option("--app", help="Answer a PC, or read a sensor and send uplinks.")] = (
-        App.bench
-    )
-    uplink: Uplink = None
-    period: Period = None
-    low_power: LowPower = False
+    application: Annotated[App, typer.Option("--app", help="Answer a PC, classify and send, or record.")] = App.bench
+
+
+@dataclass(kw_only=True)
+class _Choice(CollarOptions, _Target):
+    """The options that choose a firmware."""
+
+    rate: Annotated[float | None, typer.Option(help="The logger's Hz.", show_default="the model's, or 25")] = None
+    channels: Annotated[str | None, typer.Option(help="The logger's.", show_default="the model's, or ax,ay,az")] = None
     runs: Runs = RUNS
     as_json: AsJson = False
 
-    def chosen(self) -> "tuple[Export, Application]":
+    def chosen(self) -> "tuple[Export | None, Application]":
         from aar_export.stored import open_export
         from aar_firmware.application import BENCH
-        from aar_firmware.collar import Collar
 
-        collar = Collar(self.uplink, self.period, self.low_power)
-        if self.application is App.bench and collar != Collar():
-            raise AarError("--uplink, --period and --low-power are settings of --app collar")
-        export = open_export(self.runs, self.model)
-        return export, collar.plan(export.model).application if self.application is App.collar else BENCH
+        for name in (*_COLLAR_OPTIONS, "rate", "channels"):
+            if getattr(self, name) != getattr(_Choice, name) and name not in _OPTIONS_OF.get(self.application, ()):
+                apps = " and ".join(f"--app {app}" for app, names in _OPTIONS_OF.items() if name in names)
+                raise AarError(f"--{name.replace('_', '-')} is among the settings of {apps}")
+        export = None if self.model is None else open_export(self.runs, self.model)
+        if self.application is App.logger:
+            return None, self._logger(export)
+        if export is None:
+            raise AarError(f"the {self.application} application runs a model; name its run with --model")
+        return export, self.collar().plan(export.model).application if self.application is App.collar else BENCH
+
+    def _logger(self, export: "Export | None") -> "Application":
+        from aar_firmware.logger import Logger
+
+        shape = export.model.shape if export and export.model.reads_counts else None
+        rate, channels = (round(shape.rate_hz, 2), shape.channels) if shape else (Logger.rate_hz, Logger.channels)
+        channels = tuple(self.channels.replace(",", " ").split()) if self.channels else channels
+        return Logger(self.collar().chosen_sensor(), rate if self.rate is None else self.rate, channels).application
+
+    def build(self, export: "Export | None", application: "Application") -> "Firmware":
+        from aar_firmware.build import build
+
+        return build(export, self.board, application, into=None if export else self.runs / ".firmware")
 
 
 @app.command("build")
@@ -68,11 +112,9 @@ class _Build(_Choice):
     """Write ELF, HEX and BIN files, and report the memory that they need."""
 
     def __post_init__(self) -> None:
-        from aar_firmware.build import build
         from aar_firmware.display import firmware_tables
 
-        export, application = self.chosen()
-        firmware = build(export, self.board, application)
+        firmware = self.build(*self.chosen())
         report(firmware.summary(), self.as_json, *firmware_tables(firmware))
 
 
@@ -82,17 +124,18 @@ class _Flash(_Choice):
     """Build if needed, and program the board through its debug probe."""
 
     probe: Annotated[str | None, typer.Option(help="Part of a debug probe's ID, if there are several.")] = None
+    lock: Annotated[bool, typer.Option("--lock", help="Close the debug port. Opening it erases the chip.")] = False
 
     def __post_init__(self) -> None:
-        from aar_firmware.build import build
-        from aar_firmware.flash import choose_probe, flash
+        from aar_firmware.flash import choose_probe, flash, recovery
 
         export, application = self.chosen()
         probe = choose_probe(find_board(self.board), self.probe)
-        firmware = build(export, self.board, application)
-        flash(firmware, probe)
+        firmware = self.build(export, application)
+        flash(firmware, probe, self.lock)
         done = f"Flashed {firmware.elf} through {probe.description}. {application.description}".strip()
-        report({**firmware.summary(), "probe": probe.unique_id}, self.as_json, done)
+        locked = [f"The debug port is locked from the next power-on. {recovery(firmware)}"] * self.lock
+        report({**firmware.summary(), "probe": probe.unique_id, "locked": self.lock}, self.as_json, done, *locked)
 
 
 @app.command("new")

@@ -4,12 +4,17 @@ from dataclasses import dataclass
 
 from aar.errors import AarError, ModelError
 from aar.graph.model import Model
-from aar.hardware.imus import DEFAULT_IMU, find_sensor
-from aar_export.uplink import HEADER_FIELDS, LARGEST_LIMIT, SMALLEST_LIMIT, VERSION, UplinkKind, UplinkLayout
+from aar.hardware.imus import DEFAULT_IMU, Sensor, find_sensor
+from aar_export.uplink import HEADER_FIELDS, MAX_BYTES, VERSION, UplinkKind, UplinkLayout
 from aar_firmware.application import C_FOLDER, Application, read_folder, render
-from aar_firmware.sampling import SHIFT, Sampling
+from aar_firmware.lorawan import DataRate, find_data_rate
+from aar_firmware.sampling import Sampling
+from aar_firmware.schedule import Schedule, choose_schedule
 
-PERIOD_SECONDS = 300
+RADIOS = {"uart": "send.c", "rak3172": "rak3172.c"}  # and their files in c/radios
+MODEM_ANSWER_MS = 500
+
+_MAX_MACS_A_SECOND = 128e6  # two in each of the nRF52840's cycles
 
 
 @dataclass(frozen=True)
@@ -17,21 +22,37 @@ class Collar:
     """What a user chooses."""
 
     uplink: str | None = None  # budget, labels or vector; None is a budget, or the vector if the model has no head
-    period_seconds: float | None = None  # None: five minutes, or as much of that as fits the smallest LoRaWAN payload
-    low_power: bool = False  # the accelerometer's low-power mode, which is noisier and does not filter
+    period_seconds: float | None = None  # None: 15 minutes, or what the payload's limit and the airtime call for
+    low_power: bool = False  # the sensor's mode of least current
     sensor: str = DEFAULT_IMU
-    mode: str | None = None
+    mode: str | None = None  # None: the sensor's default
+    radio: str = "uart"
+    region: str = "EU868"
+    spreading_factor: int = 9
+
+    def chosen_sensor(self) -> Sensor:
+        if self.low_power and self.mode:
+            raise AarError("--low-power chooses the sensor's mode, so it does not go with --sensor-mode")
+        sensor = find_sensor(self.sensor, self.mode)
+        cheapest = min(sensor.imu.modes, key=lambda mode: mode.microamperes)
+        return Sensor(sensor.imu, cheapest) if self.low_power else sensor
 
     def plan(self, model: Model) -> "CollarPlan":
-        layout, kind = UplinkLayout(model), self._kind(model)
-        sampling = Sampling(model.shape, find_sensor(self.sensor, "low-power" if self.low_power else self.mode))
-        plan = CollarPlan(sampling, layout, kind, self._period_windows(layout, kind), self.low_power)
-        if plan.uplink_bytes > LARGEST_LIMIT:
+        if self.radio not in RADIOS:
+            raise AarError(f"there is no radio named {self.radio!r}; choose from {', '.join(RADIOS)}")
+        layout, rate = UplinkLayout(model), find_data_rate(self.region, self.spreading_factor)
+        sampling, modem = Sampling(model.shape, self.chosen_sensor()), self.radio != "uart"
+        schedule = choose_schedule(layout, self._kind(model), self.period_seconds, rate, modem)
+        if schedule.uplink_bytes > MAX_BYTES:
             raise ModelError(
-                f"a {kind.name.lower()} uplink of this model has {plan.uplink_bytes:,} bytes, "
-                f"and LoRaWAN carries at most {LARGEST_LIMIT}; choose another --uplink"
+                f"a {schedule.kind.name.lower()} uplink of this model has {schedule.uplink_bytes:,} bytes, "
+                f"and LoRaWAN carries at most {MAX_BYTES}; choose another --uplink"
             )
-        return plan
+        if modem and (refusals := schedule.refusals(rate)):
+            raise ModelError(f"{'; '.join(refusals)}. Choose another --period, --uplink or --spreading-factor")
+        if model.graph.macs > _MAX_MACS_A_SECOND * model.shape.seconds:
+            raise ModelError("this model takes longer than its window lasts, so a collar cannot keep up with it")
+        return CollarPlan(sampling, schedule, self.radio, rate)
 
     def _kind(self, model: Model) -> UplinkKind:
         name = self.uplink or ("budget" if model.head else "vector")
@@ -41,61 +62,48 @@ class Collar:
             raise ModelError("this model was exported with --head none, so a collar can send only its vector")
         return UplinkKind[name.upper()]
 
-    def _period_windows(self, layout: UplinkLayout, kind: UplinkKind) -> int:
-        seconds, most = layout.model.shape.seconds, layout.most_windows(kind)
-        if self.period_seconds is None:
-            return max(1, min(round(PERIOD_SECONDS / seconds), layout.most_windows(kind, SMALLEST_LIMIT)))
-        if not 0.5 < self.period_seconds / seconds < most + 0.5:
-            raise AarError(
-                f"the period of a {kind.name.lower()} uplink of this model must be {seconds:g} to "
-                f"{most * seconds:g} seconds, not {self.period_seconds:g}"
-            )
-        return round(self.period_seconds / seconds)
-
 
 @dataclass(frozen=True)
 class CollarPlan:
     """What follows from those choices for one model."""
 
     sampling: Sampling
-    layout: UplinkLayout
-    kind: UplinkKind
-    period_windows: int
-    low_power: bool
-
-    @property
-    def period_seconds(self) -> float:
-        return self.period_windows * self.sampling.shape.seconds
-
-    @property
-    def uplink_bytes(self) -> int:
-        return self.layout.size(self.kind, self.period_windows)
+    schedule: Schedule
+    radio: str
+    rate: DataRate
 
     @property
     def application(self) -> Application:
-        if self.sampling.imu.name != DEFAULT_IMU:
-            raise AarError(f"there is no driver for the {self.sampling.imu.name}")
         uplink = {"kinds": UplinkKind, "version": VERSION, "header_widths": HEADER_FIELDS.values()}
+        config = render("collar_config.h", plan=self, sampling=self.sampling, answer_ms=MODEM_ANSWER_MS, **uplink)
         files = {
+            **self.sampling.c_files(),
             **read_folder(C_FOLDER / "collar", "app"),
-            "app/collar_config.h": render("collar_config.h", plan=self, sampling=self.sampling, shift=SHIFT, **uplink),
-            "board/nrf52840_collar.c": (C_FOLDER / "boards" / "nrf52840_collar.c").read_bytes(),
+            f"app/{RADIOS[self.radio]}": (C_FOLDER / "radios" / RADIOS[self.radio]).read_bytes(),
+            "app/collar_config.h": config,
         }
-        return Application("collar", files, self.summary(), f"The collar runs its {self}.")
+        return Application("collar", files, self.summary(), f"The collar runs the {self}.")
 
     def summary(self) -> dict[str, object]:
+        schedule = self.schedule
         return {
-            "sensor_hz": self.sampling.sensor_millihertz / 1000,
-            "gyroscope": self.sampling.gyroscope,
-            "low_power": self.low_power,
-            "uplink": self.kind.name.lower(),
-            "period_seconds": self.period_seconds,
-            "uplink_bytes": self.uplink_bytes,
+            **self.sampling.summary(),
+            "low_power": self.sampling.sensor.mode.name.startswith("low-power"),
+            "radio": self.radio,
+            "region": self.rate.region.name,
+            "spreading_factor": self.rate.spreading_factor,
+            "uplink": schedule.kind.name.lower(),
+            "period_seconds": schedule.period_seconds,
+            "uplink_interval_seconds": schedule.interval_seconds,
+            "periods_in_an_uplink": schedule.periods_carried,
+            "uplink_bytes": schedule.uplink_bytes,
         }
 
     def __str__(self) -> str:
-        sensors = "accelerometer and gyroscope" if self.sampling.gyroscope else "accelerometer"
+        schedule = self.schedule
+        route = "the UART" if self.radio == "uart" else f"the {self.radio}, in {self.rate}"
+        held = f", which holds {schedule.periods_carried} periods of {schedule.period_seconds:g} s"
         return (
-            f"{sensors} at {self.sampling.sensor_millihertz / 1000:.0f} Hz; "
-            f"a {self.kind.name.lower()} uplink of {self.uplink_bytes} bytes every {self.period_seconds:g} s"
+            f"{self.sampling}. Every {schedule.interval_seconds:g} s it sends a {schedule.kind.name.lower()} uplink "
+            f"of {schedule.uplink_bytes} bytes through {route}{held * (schedule.periods_carried > 1)}"
         )

@@ -1,7 +1,6 @@
 """Programs a board through pyOCD."""
 
 import io
-import shlex
 from contextlib import chdir, suppress
 from typing import TYPE_CHECKING
 
@@ -11,6 +10,8 @@ from aar_firmware.build import Firmware
 
 if TYPE_CHECKING:
     from pyocd.probe.debug_probe import DebugProbe
+
+_LOCKABLE, _UICR_APPROTECT, _PROTECTED = "nrf52840", 0x1000_1208, 0
 
 
 def choose_probe(board: Board, unique_id: str | None = None) -> "DebugProbe":
@@ -38,13 +39,18 @@ def choose_probe(board: Board, unique_id: str | None = None) -> "DebugProbe":
     raise DeviceError(f"{cause}; choose one with --probe: {listed}")
 
 
-def flash(firmware: Firmware, probe: "DebugProbe") -> None:
-    """Write the sectors that the image needs, and start it. A locked chip is refused, since unlocking erases it all."""
+def flash(firmware: Firmware, probe: "DebugProbe", lock: bool = False) -> None:
+    """Write the sectors that the image needs, and start it. A locked chip is refused, since unlocking erases it all.
+
+    With `lock`, no probe can read or change the chip after its next power-on.
+    """
     from pyocd.core.exceptions import Error, TransferError
     from pyocd.core.session import Session
     from pyocd.flash.file_programmer import FileProgrammer
 
     target = firmware.board.probe_target
+    if lock and target != _LOCKABLE:
+        raise DeviceError(f"--lock closes the debug port of an {_LOCKABLE}, and {firmware.board.name} has none")
     options = {"target_override": target, "auto_unlock": False}
     try:
         # pyOCD runs any pyocd_user.py in the working folder, and obeys any pyocd.yaml.
@@ -52,11 +58,19 @@ def flash(firmware: Firmware, probe: "DebugProbe") -> None:
             session.target.reset_and_halt()  # the flash routines must not meet the old firmware's caches and DMA
             programmer = FileProgrammer(session, progress=lambda _done: None, chip_erase="sector")
             programmer.program(io.BytesIO(firmware.image.contents), file_format="elf")
+            if lock:
+                session.target.write_uicr(_UICR_APPROTECT, _PROTECTED)
+                if session.target.read32(_UICR_APPROTECT) != _PROTECTED:
+                    raise DeviceError("the firmware is on the board, but its debug port did not lock; flash it again")
             with suppress(TransferError):  # a reset can drop the debug link
                 session.target.reset()
     except (Error, AssertionError) as error:  # pyOCD asserts that an H743 is one
         advice = f"Check that the board is a {firmware.board.name}"
-        if target == "nrf52840":  # after `pyocd erase --mass` it would lock again at the next power-on
-            unlock = shlex.join(["pyocd", "load", "--target", target, str(firmware.elf)])
-            advice += f". If it is locked, this erases all of it, unlocks it and programs it: {unlock}"
+        if target == _LOCKABLE:
+            advice += f", and is not locked. {recovery(firmware)}"
         raise DeviceError(f"pyOCD could not program the {target}: {error}. {advice}") from error
+
+
+def recovery(firmware: Firmware) -> str:
+    """After `pyocd erase --mass`, a chip would lock again at the next power-on."""
+    return f'This erases a locked chip, unlocks it and programs it: pyocd load --target {_LOCKABLE} "{firmware.elf}"'

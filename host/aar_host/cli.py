@@ -9,8 +9,9 @@ from aar.errors import AarError, DeviceError, ToolError
 from aar.hardware.boards import board_with, find_board
 from aar.hardware.targets import DEFAULT_CORE
 from aar.io.command import RUNS, AsJson, Command, RunName, Runs, progress_bar, report
+from aar_firmware.cli import Spreading
 from aar_host.collar import cli as collar
-from aar_host.collar.cli import PORT_HELP, Cell, Spreading
+from aar_host.collar.cli import PORT_HELP, Cell, SelfDischarge, ShelfYears
 from aar_host.collar.power import Power
 from aar_host.predict import cli as predict
 
@@ -35,16 +36,21 @@ def bench(
     profile: Annotated[bool, typer.Option("--profile", help="Show what each layer costs.")] = False,
     in_process: Annotated[bool, typer.Option("--in-process", help="Use Unicorn: quicker, and runs no driver.")] = False,
     cell_mah: Cell = Power.cell_mah,
-    spreading_factor: Spreading = Power.spreading_factor,
+    self_discharge: SelfDischarge = Power.self_discharge_percent,
+    shelf_years: ShelfYears = Power.shelf_years,
+    spreading_factor: Spreading = 9,
     runs: Runs = RUNS,
     as_json: AsJson = False,
 ) -> None:
     """Check every answer of a device against the reference, and measure speed and memory."""
     from aar_export.stored import open_export
+    from aar_firmware.collar import Collar
+    from aar_firmware.lorawan import find_data_rate
     from aar_host import bench as api
     from aar_host.bench.display import bench_tables
 
-    export, power = open_export(runs, model), Power(cell_mah, spreading_factor)
+    export, power = open_export(runs, model), Power(cell_mah, self_discharge, shelf_years)
+    find_data_rate(Collar.region, spreading_factor)
     if core and board and find_board(board).core != core:
         raise AarError(f"{board} has a {find_board(board).core} core, not a {core}; give --board or --core")
     if in_process and port:
@@ -66,6 +72,7 @@ def bench(
                 data=data,
                 rate_hz=rate,
                 power=power,
+                collar=Collar(spreading_factor=spreading_factor),
                 on_window=advance,
             )
     except api.BenchStopped as stopped:

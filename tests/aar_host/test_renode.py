@@ -7,12 +7,12 @@ import psutil
 import pytest
 
 from aar.curation.simulate import simulate_herd
+from aar.sensor import ACCELEROMETER
 from aar_firmware.build import build
 from aar_firmware.collar import Collar
 from aar_host.bench import bench
-from aar_host.collar.history import History
 from aar_host.collar.packets import listen
-from aar_host.emulators.sensor import run_collar
+from aar_host.emulators.collar import run_collar
 from aar_host.link import open_link
 from tests.support.device import command, export_of, needs_renode, peak_model, tampered
 from tests.support.graphs import small_model
@@ -51,25 +51,24 @@ def test_a_replay_gives_the_pcs_time_budget(tmp_path):
 
 
 @needs_renode
-def test_the_collar_outlives_an_overrun_and_a_hang(tmp_path):
-    """The third window takes 13 s, and the eighth to be classified never ends."""
+def test_the_collar_drains_through_a_long_inference_and_outlives_a_hang(tmp_path):
+    """The third window takes 3 s, which is six times the FIFO, and the eighth never ends."""
     export = tampered(
-        export_of(peak_model(), tmp_path),
-        "__attribute__((weak)) uint32_t board_time(void); __attribute__((weak)) void board_sleep_until(uint32_t);"
-        "static int calls;"
-        "if (++calls == 3) board_sleep_until(board_time() + 13 * 1024);"
-        'while (calls == 8) __asm volatile("wfi");'
-        "return honest(window, answer);",
+        export_of(peak_model(25.0, 125, ACCELEROMETER), tmp_path),
+        "static int calls; volatile uint32_t *rtc = (uint32_t *)0x40011504, start = *rtc;"
+        'for (calls++; (calls == 3 && *rtc - start < 3 * 1024) || calls == 8;) __asm volatile("wfi");'
+        "return honest(state, window, decision);",
+        "step",
     )
-    plan = Collar("labels", 5).plan(export.model)
-    firmware, history = build(export, "nrf52840dk", plan.application), History(plan.layout)
-    samples = np.random.default_rng(0).normal(size=(1000, 6)) * [1, 1, 1, 100, 100, 100]
+    plan = Collar("labels", 5, sensor="lis2dw12", mode="low-power-2").plan(export.model)
+    firmware, samples = build(export, "nrf52840dk", plan.application), np.random.default_rng(0).normal(size=(9000, 6))
     with run_collar(firmware, plan.sampling, samples) as emulated, open_link(emulated.url) as link:
-        entries = [history.add(packet) for packet in islice(listen(link, seconds=120), 13)]
-        delivered = emulated.delivered()
-    assert np.abs(delivered[:400] - samples[:400] * plan.sampling.imu.counts_per_unit).max() < 0.51
-    assert [entry.uplink.lost for entry in entries] == [0] * 3 + [1] * 4 + [0] * 6
-    assert [(entry.event, entry.period) for entry in entries[-3:]] == [("", 10), ("restart", 0), ("", 1)]
+        heard = [plan.schedule.layout.decode(packet.payload)[0] for packet in islice(listen(link, seconds=200), 9)]
+        emulated.update()
+    assert np.abs(emulated.delivered()[:1500] / plan.sampling.imu.counts_per_g - samples[:1500, :3]).max() < 0.001
+    assert [(period.boot - heard[0].boot) % 256 for period in heard] == [0] * 7 + [1] * 2
+    assert [period.sequence for period in heard] == [*range(7), 0, 1]
+    assert not any(period.lost for period in heard)
 
 
 def _local_addresses_of_children():

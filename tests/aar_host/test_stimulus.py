@@ -13,6 +13,7 @@ from aar_host.collar.stimulus import read_stimulus
 
 def error_over_movement(stimulus, sampling):
     windows = sampling.windows(np.rint(stimulus.samples * sampling.imu.counts_per_unit).astype(np.int16))
+    windows = windows[: len(stimulus.windows)]
     movement = (stimulus.windows - stimulus.windows.mean(axis=1, keepdims=True)).std()
     return (windows - stimulus.windows.astype(float)).std() / movement
 

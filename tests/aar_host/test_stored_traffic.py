@@ -16,10 +16,10 @@ from aar_export.uplink import UplinkLayout
 from aar_firmware.build import build
 from aar_host.bench.device import Device, reply_type
 from aar_host.collar.ledger import open_ledger
-from aar_host.collar.packets import read_packets
 from aar_host.emulators import emulate
 from aar_host.link import DeviceFault, open_link
 from aar_host.link.frames import FrameKind, FrameParser
+from tests.support.uplinks import read
 
 STORED = Path(__file__).parents[1] / "stored"
 KINDS = ("budget", "labels", "vector")
@@ -36,7 +36,7 @@ def frames(name):
 
 
 def packets(kind):
-    return read_packets((STORED / "uplink-1" / f"{kind}.txt").read_bytes(), kind)
+    return read((STORED / "uplink-1" / f"{kind}.txt").read_bytes(), kind).packets
 
 
 def test_the_host_asks_as_it_did_and_understands_the_old_device(export):
@@ -82,9 +82,9 @@ def test_old_faults_and_uplink_frames_are_understood():
 
 
 def test_old_uplinks_mean_what_they_did(export):
-    budget, labels, vector = (UplinkLayout(export.model).decode(packets(kind)[1].payload) for kind in KINDS)
+    budget, labels, vector = (UplinkLayout(export.model).decode(packets(kind)[1].payload)[0] for kind in KINDS)
     assert (budget.boot, budget.sequence, budget.lost, budget.counts) == (13, 1, 0, (2, 4, 4))
-    assert (labels.labels, vector.vector.tolist()) == ((2, 0, 1, 2, 2), [25, -1, 109, -99])
+    assert (labels.outcomes, vector.vector.tolist()) == ((2, 0, 1, 2, 2), [25, -1, 109, -99])
 
 
 @pytest.mark.parametrize("rows", [0, 2, 7])

@@ -6,6 +6,7 @@ import json
 import os
 import resource
 import socket
+import sqlite3
 import struct
 import threading
 import time
@@ -18,13 +19,14 @@ from matplotlib.image import imread
 
 from aar.errors import DataError, StoreError
 from aar_export.uplink import UplinkKind, UplinkLayout
-from aar_host.collar.ethogram import draw_ethogram
+from aar_host.collar.ethogram import draw_collars
 from aar_host.collar.history import History
 from aar_host.collar.ledger import open_ledger
-from aar_host.collar.packets import Packet, read_packets
+from aar_host.collar.marks import Marks
+from aar_host.collar.packets import Packet
 from aar_host.link import frames
 from tests.support.device import command, export_of, peak_model
-from tests.support.uplinks import payload
+from tests.support.uplinks import payload, read
 
 MODEL = peak_model(channels=("ax", "ay", "az"), classes=("=1+1", "lying, $still$", "walking"))
 LAYOUT = UplinkLayout(MODEL)
@@ -45,9 +47,10 @@ def rows(path):
 
 
 def placed(packets):
-    history = History(LAYOUT)
-    entries = [history.add(packet if isinstance(packet, Packet) else Packet(packet)) for packet in packets]
-    return [entry and (entry.period, entry.event, entry.missed) for entry in entries], history
+    history = History(5, Marks(sqlite3.connect(":memory:")))
+    packets = (packet if isinstance(packet, Packet) else Packet(packet) for packet in packets)
+    entries = [history.add("c", LAYOUT.decode(packet.payload)[0], packet.seconds) for packet in packets]
+    return [entry and (entry.place, entry.event, entry.missed) for entry in entries], history
 
 
 def test_lost_repeated_and_late_uplinks_and_restarts_show():
@@ -58,12 +61,12 @@ def test_lost_repeated_and_late_uplinks_and_restarts_show():
 
 def test_a_restart_shows_even_with_the_same_boot_number():
     assert placed([budget(0), budget(1), budget(0, counts=(60, 0, 0))])[0][-1] == (0, "restart", 0)
-    assert placed([dated(0, 0), dated(1, 1), dated(40, 0)])[0][-1] == (0, "restart", 0)
+    assert placed([dated(0, 0), dated(1, 1), dated(40, 0)])[0][-1] == (0, "restart", 38)
 
 
 def test_the_sequence_number_coming_round_is_neither_a_repeat_nor_a_restart():
     entries, history = placed(budget(sequence % 4096) for sequence in range(9000))
-    assert (entries[-1], len(history.entries), history.missing, history.restarts) == ((8999, "", 0), 9000, 0, 0)
+    assert (entries[-1], history.starts["c"][0].count, history.missing, history.restarts) == ((8999, "", 0), 9000, 0, 0)
     assert placed([dated(0, 0), dated(5000, 5000)])[0][-1] == (5000, "", 4999)
 
 
@@ -90,7 +93,7 @@ def test_the_csv_continues_and_never_counts_an_uplink_twice(tmp_path):
     for packets in ([dated(0, 0), dated(1, 1, lost=6)], [dated(1, 1, lost=6), dated(4, 4), Packet(b"junk")]):
         with open_ledger(path, MODEL) as ledger:
             ledger.add(packets)
-    summary = ledger.summary()
+            summary = ledger.summary()
     assert (summary.added, summary.repeated, summary.missing, sum(summary.refused.values())) == (1, 1, 2, 1)
     assert summary.seconds == {"=1+1": 150, "lying, $still$": 300, "walking": 450}
     assert [(row["period"], row["missed_before"], row["lost_seconds"]) for row in rows(path)] == [
@@ -159,8 +162,8 @@ def test_hex_and_both_servers_messages_are_read_as_people_save_them():
         f"{json.dumps({'result': stack})}\r\n\r\n{json.dumps(chirp, indent=2)}\n",
     ):
         for encoding in ("utf-8", "utf-8-sig", "utf-16"):
-            assert read_packets(text.encode(encoding)) == [Packet(sent, "cow-1", NOON)] * 2
-    assert read_packets(f"{sent.hex()}\r\n\r\n0x{sent.hex()}\n {sent.hex(' ').upper()}".encode()) == [Packet(sent)] * 3
+            assert read(text.encode(encoding)).packets == [Packet(sent, "cow-1", NOON)] * 2
+    assert read(f"{sent.hex()}\r\n\r\n0x{sent.hex()}\n {sent.hex(' ').upper()}".encode()).packets == [Packet(sent)] * 3
 
 
 @pytest.mark.parametrize(
@@ -169,20 +172,22 @@ def test_hex_and_both_servers_messages_are_read_as_people_save_them():
         ("21a0\nhello", "line 2 is neither"),
         ('{"data": ', "cut short"),
         ("[1]", "message 1 is not from"),
-        ("[" * 10**5, "JSON"),
+        ('{"a":' * 10**5, "JSON"),
+        ('{"a": 1 2}\n{}', "damaged in line 1"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_other_files_are_refused_with_the_place(text, cause):
     with pytest.raises(DataError, match=cause):
-        read_packets(text.encode())
+        read(text.encode())
 
 
 @pytest.mark.parametrize("with_dates", [False, True])
 def test_the_ethogram_fills_each_lane_by_its_share(tmp_path, with_dates):
     packets = [dated(n, n, counts=(40, 20, 0)) for n in (0, 1, 3)]
-    history = placed(packets if with_dates else [packet.payload for packet in packets])[1]
-    draw_ethogram(history, tmp_path / "ethogram.png")
+    with open_ledger(tmp_path / "budget.csv", MODEL) as ledger:
+        ledger.add(packets if with_dates else [Packet(packet.payload) for packet in packets])
+        draw_collars(ledger, tmp_path / "ethogram.png")
     pixels = np.rint(imread(tmp_path / "ethogram.png")[..., :3] * 255)
     blue, orange, green, grey = (
         (pixels == colour).all(axis=2).sum() for colour in ((31, 119, 180), (255, 127, 14), (44, 160, 44), 191)

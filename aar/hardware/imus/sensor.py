@@ -45,7 +45,7 @@ class Sensor:
             able = " or ".join(imu.name for imu in IMUS.values() if imu.gyroscope)
             return (
                 f"the {self.imu.name} has no gyroscope, and this model uses one; "
-                f"train it again with --channels acc, or choose --sensor {able}"
+                f"train it again with --channels ax,ay,az, or choose --sensor {able}"
             )
         if not MIN_MODEL_HZ <= shape.rate_hz <= fastest:
             return (

@@ -73,6 +73,7 @@ def bench(
     data: Path | None = None,
     rate_hz: float | None = None,
     power: Power | None = None,
+    collar: Collar | None = None,
     on_window: Callable[[int, int], object] = lambda done, total: None,
 ) -> BenchResult:
     """Bench the check windows, or those of `data`, on `port` or else on an emulated `board`.
@@ -84,7 +85,7 @@ def bench(
     with _connect(export, board, port, in_process) as session:
         replies = _exchange(export.model, session, samples, on_window)
     result = _result(export, session, samples, replies, profile)
-    result.battery = _battery(export.model, result, power or Power())
+    result.battery = _battery(export.model, result, collar or Collar(), power or Power())
     if result.error:
         raise BenchStopped(result)
     return result
@@ -220,12 +221,12 @@ def _result(export: Export, session: _Session, samples: Samples, replies: _Repli
     )
 
 
-def _battery(model: Model, result: BenchResult, power: Power) -> Battery | None:
+def _battery(model: Model, result: BenchResult, collar: Collar, power: Power) -> Battery | None:
     cycles = (result.label_only if model.head else result).cycles.median
     if cycles is None or result.core != "cortex-m4":
         return None
     try:
-        return estimate_battery(Collar().plan(model), cycles, power)
+        return estimate_battery(collar.plan(model), cycles, power)
     except ModelError:
         return None
 

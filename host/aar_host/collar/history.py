@@ -1,108 +1,181 @@
-"""Puts each collar's uplinks in their place in time, and so finds what is missing, repeated or after a restart."""
+"""Puts each collar's periods in their place in time, and so finds what is missing, repeated or after a restart."""
 
+import zlib
 from collections import defaultdict
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal, NamedTuple
 
-from aar_export.uplink import SEQUENCES, Uplink, UplinkLayout
-from aar_host.collar.packets import Packet
+from aar_export.uplink import SEQUENCE_BITS, Period
+from aar_host.collar.marks import Marks
 
-_REPEAT_WITHIN_S = 3600
-_JUST_AHEAD = 16  # periods
+_SLACK_S = 3600  # by which a server's or a PC's time may differ from the collar's
+_DRIFT = 0.02  # of a collar's clock, at most
+_NEAR = 16  # periods
+_BOOTS = 256
 
 
-@dataclass(frozen=True)
-class Entry:
-    """An uplink in its place."""
+class Entry(NamedTuple):
+    """A period in its place. Times are seconds from 1970 in UTC, and 0 where they are not known."""
 
-    packet: Packet
-    uplink: Uplink
+    collar: str
+    ended: int
+    period: Period
     start: int  # 0 for a collar's first start that we know of, and one more after each restart
-    period: int  # since that start
+    place: int  # periods since that start
     event: Literal["", "restart", "late"]
     missed: int  # periods that had not come between the latest one and this
 
 
 @dataclass
-class _Start:
-    """One collar's uplinks from one start to the next."""
+class Start:
+    """What is known of a collar from one start to the next."""
 
+    collar: str
     number: int
-    entries: dict[int, Entry] = field(default_factory=dict)  # by period
-    latest: int = -1
+    version: int
+    boot: int
+    seconds: float  # of a period
+    first: int
+    latest: int
+    count: int = 0
+    anchor: int = 0  # the latest period with a time
+    anchor_time: int = 0
 
-    def place(self, packet: Packet, uplink: Uplink, period_seconds: float) -> int:
-        """The period with the uplink's sequence number that is nearest to the one that is due."""
-        due, last = self.latest, self.entries[self.latest].packet.received
-        if packet.received and last:
-            due += round((packet.received - last).total_seconds() / period_seconds)
-        nearest = due + (uplink.sequence - due + SEQUENCES // 2) % SEQUENCES - SEQUENCES // 2
-        return nearest if nearest >= 0 else uplink.sequence
+    def time_of(self, place: int) -> float:
+        """When that period ends; the start itself is the end of period -1."""
+        return self.anchor_time + (place - self.anchor) * self.seconds
+
+    def extend(self, first: int, latest: int, count: int, anchor: int, anchor_time: int) -> None:
+        self.first, self.latest, self.count = min(self.first, first), max(self.latest, latest), self.count + count
+        if anchor_time and (anchor >= self.anchor or not self.anchor_time):
+            self.anchor, self.anchor_time = anchor, anchor_time
+
+
+def fingerprint(hex_payload: str) -> int:
+    """Never 0, which marks a period that has not come."""
+    return zlib.crc32(hex_payload.encode()) or 1
 
 
 class History:
-    def __init__(self, layout: UplinkLayout) -> None:
-        self.layout = layout
-        self.entries: list[Entry] = []
-        self._starts: dict[str, list[_Start]] = defaultdict(list)
-        self._by_boot: dict[tuple[str, int], _Start] = {}
-        self._by_payload: dict[tuple[str, bytes], list[Entry]] = defaultdict(list)
-        self._reached: dict[str, Entry] = {}  # how far each collar's packets have come in the source being read
+    """It holds a few numbers for each start. Each period's fingerprint and time are in `marks`."""
 
-    def change_source(self) -> None:
-        """The next packets are from another log, which may begin anywhere among those that we have."""
-        self._reached.clear()
+    def __init__(self, window_seconds: float, marks: Marks, starts: list[Start] | None = None) -> None:
+        self.marks, self._window_seconds = marks, window_seconds
+        self.starts: dict[str, list[Start]] = defaultdict(list)
+        for start in starts or ():
+            self.starts[start.collar].append(start)
+        self._reached: dict[str, tuple[int, int]] = {}  # how far each collar's periods have come in the log being read
 
-    def add(self, packet: Packet) -> Entry | None:
-        """None for a repeat. Raises DataError for a payload that is not this model's."""
-        uplink = self.layout.decode(packet.payload)
-        start = self._by_boot.get((packet.collar, uplink.boot))
-        period = start.place(packet, uplink, self.seconds(uplink)) if start else uplink.sequence
-        if start and (original := self._original(packet, start, period)):
-            self._reached[packet.collar] = original
+    def add(self, collar: str, period: Period, ended: int = 0, logged: bool = False) -> Entry | None:
+        """None for a repeat. A period that is `logged` comes from the collar's own flash, so its number is trusted."""
+        mark, starts, doubted = fingerprint(period.payload.hex()), self.starts[collar], 0 if logged else ended
+        alike = self._alike(collar, period)
+        if original := self._original(alike, period, mark, doubted):
+            self._reached[collar] = original
             return None
-        if start is None or period in start.entries:  # two starts can have the same number
-            start, period = _Start(len(self._starts[packet.collar])), uplink.sequence
-            self._starts[packet.collar].append(start)
-            self._by_boot[packet.collar, uplink.boot] = start
-        restarted = start.number and not start.entries
-        event: Literal["", "restart", "late"] = "restart" if restarted else "late" if period < start.latest else ""
-        missed = max(0, period - start.latest - 1) if start.entries or restarted else 0
-        entry = start.entries[period] = Entry(packet, uplink, start.number, period, event, missed)
-        start.latest = max(start.latest, period)
-        self._by_payload[packet.collar, packet.payload].append(entry)
-        self._reached[packet.collar] = start.entries[start.latest]
-        self.entries.append(entry)
-        return entry
+        start, place = next(self._places(alike, period, doubted, logged), (None, period.sequence))
+        event: Literal["", "restart", "late"] = ""
+        if start is None:
+            number, seconds = max((s.number for s in starts), default=-1) + 1, period.windows * self._window_seconds
+            start = Start(collar, number, period.version, period.boot, seconds, place, place, 0, place, ended)
+            event, missed = ("restart", place + self._silence_before(start)) if starts else ("", 0)
+            starts.append(start)
+        else:
+            event, missed = "late" if place < start.latest else "", max(0, place - start.latest - 1)
+            if logged and not ended and start.anchor_time:
+                ended = round(start.time_of(place))
+        start.extend(place, place, 1, place, ended)
+        self.marks.put(collar, start.number, place, mark, ended)
+        self._reached[collar] = start.number, start.latest
+        return Entry(collar, ended, period, start.number, place, event, missed)
 
-    def seconds(self, uplink: Uplink) -> float:
-        return uplink.windows * self.layout.model.shape.seconds
+    def knows(self, collar: str, period: Period) -> bool:
+        """Whether it has this very period of that collar."""
+        return self._original(self._alike(collar, period), period, fingerprint(period.payload.hex()), 0) is not None
+
+    def follows(self, collar: str, period: Period, ended: int) -> bool:
+        """Whether the period belongs to a start of that collar that it has."""
+        return self.knows(collar, period) or any(self._places(self._alike(collar, period), period, ended, False))
+
+    @property
+    def collars(self) -> list[str]:
+        return sorted(collar for collar, starts in self.starts.items() if starts)
 
     @property
     def restarts(self) -> int:
-        return sum(len(starts) - 1 for starts in self._starts.values())
+        return sum(len(self.starts[collar]) - 1 for collar in self.collars)
 
     @property
     def missing(self) -> int:
         """Periods that have not come, though later ones have. Those before a collar's first do not count."""
-        starts = [start for starts in self._starts.values() for start in starts]
-        return sum(s.latest + 1 - (0 if s.number else min(s.entries)) - len(s.entries) for s in starts)
+        missing = 0
+        for starts in (self.starts[collar] for collar in self.collars):
+            dated = sorted((start for start in starts if start.anchor_time), key=lambda start: start.time_of(-1))
+            earliest = dated[0] if starts[0].anchor_time else starts[0]
+            missing += sum(start.latest + 1 - start.count for start in starts) - earliest.first
+            missing += sum(self._silence(before, after) for before, after in pairwise(dated))
+        return missing
 
-    def _original(self, packet: Packet, start: _Start, period: int) -> Entry | None:
-        """The entry that `packet` repeats. The same bytes can be news once the sequence number has come round.
+    def _silence(self, before: Start, after: Start) -> int:
+        """Whole periods from one start's last to the next start, less those of any undated starts between them."""
+        seconds = after.time_of(-1) - before.time_of(before.latest)
+        for start in self.starts[before.collar] if before.version > 1 else ():  # where boots count up
+            if not start.anchor_time and 0 < (start.boot - before.boot) % _BOOTS < (after.boot - before.boot) % _BOOTS:
+                seconds -= (start.latest + 1) * start.seconds
+        return max(0, int(seconds / before.seconds + _DRIFT))
+
+    def _silence_before(self, new: Start) -> int:
+        earlier = [s for s in self.starts[new.collar] if s.anchor_time and s.time_of(-1) < new.time_of(-1)]
+        return self._silence(max(earlier, key=lambda s: s.time_of(-1)), new) if earlier and new.anchor_time else 0
+
+    def _alike(self, collar: str, period: Period) -> list[Start]:
+        """Two starts can have the same boot number. The newest comes first."""
+        return [s for s in reversed(self.starts[collar]) if s.boot == period.boot and s.version == period.version]
+
+    def _places(self, alike: list[Start], period: Period, ended: int, logged: bool) -> Iterator[tuple[Start, int]]:
+        """The starts that a new period can belong to, each with its place there."""
+        for start in alike:
+            if ended and start.anchor_time:
+                elapsed = ended - start.anchor_time
+                place = _nearest(period, start.anchor + round(elapsed / start.seconds))
+                backwards = place < start.anchor and elapsed > start.seconds
+                fits = not backwards and abs(start.time_of(place) - ended) <= _slack(start) + _DRIFT * abs(elapsed)
+            else:  # a number near 0 that is far from all the others is likelier a restart than the end of a long gap
+                place = _nearest(period, start.latest)
+                fits = logged or period.sequence >= _NEAR or start.first - _NEAR <= place <= start.latest + _NEAR
+            if fits and not self.marks.get(start.collar, start.number, place)[0]:
+                yield start, place
+
+    def _original(self, alike: list[Start], period: Period, mark: int, ended: int) -> tuple[int, int] | None:
+        """The start and place that the period repeats. The same bytes can be news once the sequence has come round.
 
         Times tell the two apart. Without them, it is news only if it carries on from the latest in the same log.
         """
-        reached = self._reached.get(packet.collar)
-        carries_on = reached is start.entries[start.latest] and 0 < period - start.latest <= _JUST_AHEAD
-        alike = [
-            earlier
-            for earlier in self._by_payload.get((packet.collar, packet.payload), ())
-            if (
-                abs(packet.received - earlier.packet.received).total_seconds() <= _REPEAT_WITHIN_S
-                if packet.received and earlier.packet.received
-                else not carries_on
-            )
-        ]
-        onward = [e for e in alike if reached and (e.start, e.period) >= (reached.start, reached.period)]
-        return next(iter(onward or alike), None)
+        found, sequences = [], 1 << SEQUENCE_BITS[period.version]
+        reached = self._reached.get(alike[0].collar) if alike else None
+        for start in alike:
+            ahead = (period.sequence - start.latest) % sequences
+            carries_on = reached == (start.number, start.latest) and 0 < ahead <= _NEAR
+            for place in range(start.latest - -ahead % sequences, -1, -sequences):
+                if ended and start.anchor_time and place <= start.anchor and ended > start.anchor_time + _slack(start):
+                    break
+                seen, time = self.marks.get(start.collar, start.number, place)
+                if seen == mark and (abs(ended - time) <= _slack(start) if ended and time else not carries_on):
+                    found.append((start.number, place))
+                if ended and time and time < ended - _slack(start):
+                    break
+        return min((each for each in found if reached and each >= reached), default=min(found, default=None))
+
+
+def _nearest(period: Period, due: int) -> int:
+    """The place with the period's sequence number that is nearest to the one that is due."""
+    sequences = 1 << SEQUENCE_BITS[period.version]
+    nearest = due + (period.sequence - due + sequences // 2) % sequences - sequences // 2
+    return nearest if nearest >= 0 else period.sequence
+
+
+def _slack(start: Start) -> float:
+    """From version 2, a modem may hold an uplink back for up to a period."""
+    return _SLACK_S + start.seconds * (start.version > 1)

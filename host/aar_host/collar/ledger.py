@@ -1,14 +1,11 @@
-"""The time-budget CSV: one row for each uplink, only ever added to."""
+"""A time budget: one row for each period of each collar, and never the same period twice."""
 
-import csv
-import io
-import os
+import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
-from typing import BinaryIO
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
@@ -16,126 +13,107 @@ from pydantic import BaseModel
 from aar.errors import DataError, StoreError
 from aar.graph.model import Model
 from aar.io.files import require_file
-from aar.io.sheets import as_text
-from aar_export.uplink import UplinkLayout
-from aar_host.collar.history import Entry, History
-from aar_host.collar.packets import Packet, parse_time
+from aar_export.uplink import Period, UplinkLayout
+from aar_host.collar.history import Entry
+from aar_host.collar.index import Index
+from aar_host.collar.packets import UNNAMED, Packet
+from aar_host.collar.sheet import Sheet, one_line
 
-_COLUMNS = ["collar", "received", "restarts", "period", "event", "missed_before", "period_seconds", "lost_seconds"]
+_SURE = 4  # periods in common, which chance does not give two collars
 
 
 class LedgerSummary(BaseModel):
     """`added`, `repeated` and `refused` count since the file was opened; the rest cover all of it."""
 
     csv: str
-    added: int
+    added: int  # periods
     repeated: int
-    refused: dict[str, int]
-    uplinks: int
+    refused: dict[str, int]  # uplinks, by cause
+    uplinks: int  # rows
     collars: int
     missing: int
     restarts: int
     lost_seconds: float
+    flagged_seconds: float
     seconds: dict[str, float]
 
 
 class Ledger:
-    """Each row keeps its payload, so a ledger that is opened again knows what it has already seen."""
-
-    def __init__(self, file: BinaryIO, path: Path, model: Model) -> None:
-        self.history = History(UplinkLayout(model))
-        self.path = path
+    def __init__(self, sheet: Sheet, index: Index, layout: UplinkLayout) -> None:
+        self.sheet, self.index, self.layout = sheet, index, layout
+        self.path, self.history = sheet.path, index.history
         self.added = self.repeated = 0
-        self.refused: Counter[str] = Counter()  # by cause
-        self._file, self._model = file, model
-        vector = range(model.graph.output.tensor.size)
-        values = [_as_text(f"{name}_s") for name in model.classes] if model.head else [f"v{i}" for i in vector]
-        self._header = [*_COLUMNS, *values, "payload"]
-        self._resume()
-        self.history.change_source()
+        self.refused: Counter[str] = Counter()
 
-    def add(self, packets: Iterable[Packet]) -> list[Entry]:
-        """The new ones, which are on disk when this returns."""
-        entries = []
+    def add(self, packets: Iterable[Packet], logged: bool = False) -> list[Entry]:
+        """The new periods, which are on disk when this returns. `logged` packets are from a collar's own flash."""
+        entries, name_of, seconds = [], cache(one_line), self.layout.model.shape.seconds
         for packet in packets:
-            try:
-                entry = self.history.add(replace(packet, collar=_as_text(packet.collar)))
-            except DataError as error:
-                self.refused[str(error)] += 1
-            else:
-                self.repeated += entry is None
-                entries += [entry] if entry else []
+            periods = self._periods(packet)
+            for age, period in zip(range(len(periods) - 1, -1, -1), periods, strict=True):
+                ended = packet.seconds and round(packet.seconds - age * period.windows * seconds)
+                if entry := self.history.add(name_of(packet.collar or UNNAMED), period, ended, logged):
+                    entries.append(entry)
+                else:
+                    self.repeated += 1
         if entries:
-            self._append([*([] if self._file.tell() else [self._header]), *map(self._row, entries)])
-        self.added += len(entries)
+            if any(entry.period.version > 1 for entry in entries) and self.sheet.widen():
+                self.index.follow_rewrite()
+            self.sheet.append(entries)
+            self.added += len(entries)
+            self.index.catch_up(placed=True)
         return entries
 
+    def require_same_collar(self, packets: Iterable[Packet]) -> None:
+        """Packets with no name may join those that had none only if they plainly carry on from them."""
+        if UNNAMED in self.history.collars:
+            nameless = (packet for packet in packets if packet.collar is None)
+            first = next(((p, packet) for packet in nameless for p in self._periods(packet, count=False)), None)
+            if first and not self.history.follows(UNNAMED, first[0], first[1].seconds):
+                raise DataError(
+                    f"these uplinks have no collar's name, and do not carry on from those in {self.path} that had "
+                    f"none. Name their collar with --collar; if it is the same one after a restart, --collar {UNNAMED}"
+                )
+
+    def owner_of(self, packets: Iterable[Packet], name: str | None) -> str:
+        """The name for a collar's log, under which the periods that it has already sent are not counted again."""
+        periods = [period for packet in packets for period in self._periods(packet, count=False)]
+        boots, shared = {period.boot for period in periods}, Counter[str]()
+        for collar in self.history.collars:
+            if own := boots & {start.boot for start in self.history.starts[collar]}:
+                shared[collar] = sum(self.history.knows(collar, period) for period in periods if period.boot in own)
+        (likeliest, most), (_, second) = [*shared.most_common(2), (UNNAMED, 0), (UNNAMED, 0)][:2]
+        if name is not None:
+            if most >= _SURE and not shared[one_line(name)]:
+                raise DataError(f"{self.path} has this collar's periods under the name {likeliest!r}, not {name!r}")
+            return name
+        if self.history.collars and most <= 2 * second:
+            raise DataError(f"nothing in {self.path} shows which collar this is; name it with --collar")
+        return likeliest
+
     def summary(self) -> LedgerSummary:
-        entries, seconds = self.history.entries, self._model.shape.seconds
-        names = self._model.classes if self._model.head else ()
+        model, history = self.layout.model, self.history
+        *seconds, lost, flagged, _ = self.index.hours()[1].sum(axis=0).round(6).tolist()
         return LedgerSummary(
             csv=str(self.path),
             added=self.added,
             repeated=self.repeated,
             refused=dict(self.refused),
-            uplinks=len(entries),
-            collars=len({entry.packet.collar for entry in entries}),
-            missing=self.history.missing,
-            restarts=self.history.restarts,
-            lost_seconds=seconds * sum(entry.uplink.lost for entry in entries),
-            seconds={name: seconds * sum(e.uplink.counts[i] for e in entries) for i, name in enumerate(names)},
+            uplinks=sum(start.count for starts in history.starts.values() for start in starts),
+            collars=len(history.collars),
+            missing=history.missing,
+            restarts=history.restarts,
+            lost_seconds=lost,
+            flagged_seconds=flagged,
+            seconds=dict(zip(model.classes, seconds, strict=False)),
         )
 
-    def _row(self, entry: Entry) -> list[object]:
-        packet, uplink, tensor = entry.packet, entry.uplink, self._model.graph.output.tensor
-        times = [f"{n * self._model.shape.seconds:.10g}" for n in (uplink.windows, uplink.lost, *uplink.counts)]
-        vector = [] if self._model.head else [""] * tensor.size if uplink.vector is None else tensor.real(uplink.vector)
-        received = f"{packet.received:%Y-%m-%dT%H:%M:%SZ}" if packet.received else ""
-        place = [entry.start, entry.period, entry.event, entry.missed]
-        return [packet.collar, received, *place, *times, *vector, f"0x{packet.payload.hex()}"]
-
-    def _append(self, rows: Iterable[Iterable[object]]) -> None:
-        text = io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows(rows)
-        left, size = text.getvalue().encode(), self._file.tell()
+    def _periods(self, packet: Packet, count: bool = True) -> list[Period]:
         try:
-            while left:
-                left = left[self._file.write(left) :]
-            os.fsync(self._file.fileno())
-        except OSError as error:
-            self._file.truncate(size)
-            raise StoreError(f"cannot add to {self.path}, which is as it was: {error.strerror}") from error
-
-    def _resume(self) -> None:
-        self._file.seek(0)
-        contents = self._file.read()
-        lines = contents.splitlines(keepends=True)
-        if lines and _cells(lines[0].removeprefix(b"\xef\xbb\xbf")) != self._header:
-            raise StoreError(f"{self.path} does not have the columns of this model's time budget; choose another --out")
-        for number, line in enumerate(lines[1:], 2):
-            try:
-                self._remember(line)
-            except (DataError, ValueError, csv.Error) as error:
-                if line.endswith((b"\n", b"\r")):
-                    raise StoreError(f"{self.path}, line {number:,}: {error}; choose another --out") from error
-                self._set_aside(line)
-                return
-        if lines and not contents.endswith((b"\n", b"\r")):
-            self._file.write(b"\n")
-
-    def _set_aside(self, last_line: bytes) -> None:
-        """It is most likely a write that was cut short, but it may be someone's note."""
-        with self.path.with_name(f"{self.path.name}.cut").open("ab") as kept:
-            kept.write(last_line + b"\n")
-        self._file.truncate(self._file.seek(-len(last_line), os.SEEK_END))
-
-    def _remember(self, line: bytes) -> None:
-        if not any(cells := _cells(line)):
-            return
-        if len(cells) != len(self._header):
-            raise ValueError(f"it has {len(cells)} cells, not {len(self._header)}")
-        payload = bytes.fromhex(cells[-1].removeprefix("0x"))
-        self.history.add(Packet(payload, cells[0], parse_time(cells[1]) if cells[1] else None))
+            return self.layout.decode(packet.payload)
+        except DataError as error:
+            self.refused.update([str(error)] * count)
+            return []
 
 
 @contextmanager
@@ -143,21 +121,21 @@ def open_ledger(path: Path, model: Model) -> Iterator[Ledger]:
     """Create `path` or continue it. One process at a time can have it."""
     require_file(path)
     path.parent.mkdir(parents=True, exist_ok=True)
+    layout = UplinkLayout(model)
     try:
-        with FileLock(path.with_name(f".{path.name}.lock"), timeout=1), path.open("a+b", buffering=0) as file:
+        with FileLock(path.with_name(f".{path.name}.lock"), timeout=1):
+            sheet = Sheet(path, layout)
+            index = Index(sheet, layout)
             try:
-                yield Ledger(file, path, model)
+                with closing(index):
+                    yield Ledger(sheet, index, layout)
             finally:
-                if not path.stat().st_size:
-                    path.unlink()
+                for leftover in () if sheet.size else (path, index.path):
+                    leftover.unlink(missing_ok=True)
     except Timeout as error:
         raise StoreError(f"another command is writing {path}; stop it, or choose another --out") from error
-
-
-def _cells(line: bytes) -> list[str]:
-    return next(csv.reader([line.decode(errors="replace")]), [])
-
-
-def _as_text(name: str) -> str:
-    """On one line, and never a formula to a spreadsheet."""
-    return as_text(" ".join(name.split()).encode(errors="replace").decode())
+    except sqlite3.Error as error:
+        raise StoreError(
+            f"cannot use the index of {path} ({error}). The CSV is sound: make room on the disk, or delete "
+            f"{path.with_name(f'.{path.name}.index')}, and run this again"
+        ) from error

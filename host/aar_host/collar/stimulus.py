@@ -18,6 +18,7 @@ from aar.errors import DataError
 from aar_firmware.sampling import AXES, Sampling
 
 _OVERSAMPLING = 16  # enough for straight lines between the points
+_SPARE_S = 20
 
 
 @dataclass(frozen=True)
@@ -43,31 +44,45 @@ class Stimulus:
         return any(map(is_synthetic, self.animals))
 
 
-def read_stimulus(data: Path, sampling: Sampling, windows: int, animal: str | None = None) -> Stimulus:
-    """The first `windows` of `data`, or all that it has."""
+def read_stimulus(
+    data: Path,
+    sampling: Sampling,
+    windows: int,
+    animal: str | None = None,
+    sensor_hz: float | None = None,
+    spare_windows: int = 0,
+) -> Stimulus:
+    """The first `windows` of `data`, or all that it has, for a sensor that really runs at `sensor_hz`.
+
+    The last stretch is mirrored for `spare_windows` and some seconds more, as a collar reads on before it answers.
+    """
     stretches = list(_stretches(data, sampling, windows, animal))
     if not stretches:
         whose = f" of the animal {animal!r}" if animal else ""
         raise DataError(f"{data} has no recording{whose} as long as one window, {sampling.shape.seconds:g} s")
-    ends = np.cumsum([len(stretch.windows) for stretch in stretches]) * sampling.shape.steps
-    count = sampling.samples_for(ends[-1] // sampling.shape.steps)
-    places = (np.arange(count) - sampling.lead) * 2.0**32 / sampling.step  # in the model's samples
+    shape, sensor_hz = sampling.shape, sensor_hz or sampling.sensor_hz
+    ends = np.cumsum([len(stretch.windows) for stretch in stretches]) * shape.steps
+    seconds = ends[-1] / shape.rate_hz + spare_windows * shape.seconds + _SPARE_S
+    count = round(seconds * sensor_hz) + 2 * sampling.lead
+    places = (np.arange(count) - sampling.lead) * shape.rate_hz / sensor_hz  # in the model's samples
     samples = np.zeros((count, len(AXES)))
     rows = np.split(np.arange(count), np.searchsorted(places, ends[:-1] - 0.5))
     for stretch, start, chosen in zip(stretches, [0, *ends], rows, strict=False):
         at = (places[chosen] - start) * stretch.spacing * _OVERSAMPLING
         for axis, values in zip(sampling.axes, stretch.motion.T, strict=True):
             samples[chosen, axis] = _between(values, at)
-    limits = 32767 / np.array(sampling.imu.counts_per_unit)
+    imu = sampling.imu
+    limits = np.repeat([0.999 * imu.range_g, imu.gyroscope.range_dps if imu.gyroscope else 0], 3)
     animals = tuple(dict.fromkeys(stretch.animal for stretch in stretches))
     return Stimulus(np.concatenate([s.windows for s in stretches]), samples.clip(-limits, limits), animals)
 
 
 def _between(values: Array, at: Array) -> Array:
-    """The band-limited signal through `values`."""
+    """The band-limited signal through `values`, mirrored after their end."""
     mean = values.mean(dtype=np.float64)
     dense = mean + resample_poly(values - mean, _OVERSAMPLING, 1, padtype="edge")
-    return np.asarray(np.interp(at, np.arange(len(dense)), dense))
+    last = len(dense) - 1
+    return np.asarray(np.interp(last - abs(at.clip(0) % (2 * last) - last), np.arange(len(dense)), dense))
 
 
 def _stretches(data: Path, sampling: Sampling, wanted: int, animal: str | None) -> Iterator[_Stretch]:
@@ -82,7 +97,7 @@ def _stretches(data: Path, sampling: Sampling, wanted: int, animal: str | None) 
 
 
 def _stretch(recording: Recording, segment: slice, sampling: Sampling, most: int) -> _Stretch | None:
-    shape, cutter, sensor_hz = sampling.shape, Cutter(sampling.shape), sampling.sensor_millihertz / 1000
+    shape, cutter, sensor_hz = sampling.shape, Cutter(sampling.shape), sampling.sensor_hz
     needed = round((most + 1) * shape.seconds * 1.1 * recording.rate_hz)
     rows = slice(segment.start, min(segment.stop, segment.start + needed))
     recording = replace(recording.take(rows), after_gap=recording.after_gap[rows])

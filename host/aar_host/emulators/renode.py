@@ -1,7 +1,6 @@
 """The real boards, in Renode."""
 
 import os
-import shlex
 import shutil
 import sys
 import tempfile
@@ -9,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from aar.errors import ToolError
 from aar.hardware.boards import Board
+from aar_firmware.programs import RENODE
 from aar_host.emulators.process import serving
 
 PLATFORMS = Path(__file__).with_name("platforms")
@@ -21,8 +20,7 @@ def find_renode() -> Path:
     prefix = Path(sys.prefix, "renode")
     found = shutil.which("renode") or shutil.which("renode", path=prefix / "bin")
     if not found:
-        command = shlex.join(["micromamba", "create", "-y", "-p", str(prefix), "-c", "conda-forge", "renode-cli"])
-        raise ToolError(f"Renode is not installed; run: {command}")
+        raise RENODE.missing()
     return Path(found).resolve()
 
 

@@ -1,10 +1,17 @@
-/* The nRF52840 DK as a collar: RTC1 keeps time, and the sensor is on SPIM2, at the Arduino header's D10 to D13. */
+/* The nRF52840 DK as a collar: its watchdog, its time and its sleep. The buses are in nrf52840_buses.c. */
+#include "board.h"
 #include "collar_board.h"
+#include "layout.h"
 #include "nrf52840.h"
 
 #define CLOCK_LFCLKSTART REGISTER(0x40000008)
+#define CLOCK_LFCLKSTOP REGISTER(0x4000000C)
 #define CLOCK_LFCLKSTARTED REGISTER(0x40000104)
+#define CLOCK_LFCLKSTAT REGISTER(0x40000418)
 #define CLOCK_LFCLKSRC REGISTER(0x40000518)
+#define POWER_RAM_POWERCLR(block) REGISTER(0x40000908 + 0x10 * (block))
+
+#define GPIOTE_PORT REGISTER(0x4000617C)
 
 #define RNG_START REGISTER(0x4000D000)
 #define RNG_STOP REGISTER(0x4000D004)
@@ -26,31 +33,44 @@
 #define RTC1_PRESCALER REGISTER(0x40011508)
 #define RTC1_CC0 REGISTER(0x40011540)
 
-#define SPIM2_START REGISTER(0x40023010)
-#define SPIM2_END REGISTER(0x40023118)
-#define SPIM2_INTENSET REGISTER(0x40023304)
-#define SPIM2_ENABLE REGISTER(0x40023500)
-#define SPIM2_PSEL_SCK REGISTER(0x40023508)
-#define SPIM2_PSEL_MOSI REGISTER(0x4002350C)
-#define SPIM2_PSEL_MISO REGISTER(0x40023510)
-#define SPIM2_FREQUENCY REGISTER(0x40023524)
-#define SPIM2_RXD_PTR REGISTER(0x40023534)
-#define SPIM2_RXD_MAXCNT REGISTER(0x40023538)
-#define SPIM2_TXD_PTR REGISTER(0x40023544)
-#define SPIM2_TXD_MAXCNT REGISTER(0x40023548)
-#define SPIM2_CONFIG REGISTER(0x40023554)
+#define NVIC_IPR(irq) (*(volatile uint8_t *)(0xE000E400 + (irq)))
 
-enum { CS_PIN = PIN(1, 12), MOSI_PIN = PIN(1, 13), MISO_PIN = PIN(1, 14), SCK_PIN = PIN(1, 15) };
-enum { FPU_IRQ = 38, FPSCR_EXCEPTIONS = 0x9F };
-enum { LFCLK_HZ = 32768, LFCLK_CRYSTAL = 1 };
+enum { FPU_IRQ = 38, FPSCR_EXCEPTIONS = 0x9F, SYSTEM_VECTORS = 16, LOW_PRIORITY = 0x80 };
+enum { LFCLK_HZ = 32768, LFCLK_SOURCE = 3, LFCLK_CRYSTAL = 1, LFCLK_RUNNING = 1 << 16, MAX_STOP_POLLS = 100000 };
 enum { WDT_RUNS_IN_SLEEP = 1, WDT_RELOAD = 0x6E524635 };
 enum { RTC1_IRQ = 17, INTERRUPT_COMPARE0 = 1 << 16, RTC_MASK = 0xFFFFFF };
-enum { SPIM2_IRQ = 35, INTERRUPT_END = 1 << 6, SPIM_ON = 7, SPI_4_MHZ = 0x40000000, SPI_MODE_3 = 6 };
 
-static void start_clock(void) {
-    CLOCK_LFCLKSRC = LFCLK_CRYSTAL;
+static uint32_t (*interrupt_work)(void);
+
+/*
+ * The source may be chosen only while the clock is stopped, and a watchdog that outlived a reset has kept it running.
+ * If that is on the crystal, it is left alone. If not, it is stopped first, with a bounded wait, as Nordic's nrfx does.
+ */
+static void ask_for_crystal(void) {
+    uint32_t status = CLOCK_LFCLKSTAT & (LFCLK_RUNNING | LFCLK_SOURCE);
+    if (status != (LFCLK_RUNNING | LFCLK_CRYSTAL)) {
+        if (status & LFCLK_RUNNING) {
+            CLOCK_LFCLKSTOP = 1;
+        }
+        for (int polls = 0; polls < MAX_STOP_POLLS && CLOCK_LFCLKSTAT & LFCLK_RUNNING; polls++) {
+        }
+        CLOCK_LFCLKSRC = LFCLK_CRYSTAL;
+    }
     CLOCK_LFCLKSTARTED = 0;
     CLOCK_LFCLKSTART = 1;
+}
+
+/* One that is already running ignores these settings, and is fed. */
+static void start_watchdog(uint32_t seconds) {
+    WDT_CRV = seconds * LFCLK_HZ;
+    WDT_RREN = 1;
+    WDT_CONFIG = WDT_RUNS_IN_SLEEP;
+    WDT_START = 1;
+    board_feed_watchdog();
+}
+
+/* The watchdog runs on the RC oscillator until the crystal has started, so it ends a wait for one that never does. */
+static void start_time(void) {
     while (!CLOCK_LFCLKSTARTED) {
     }
     RTC1_STOP = 0; /* anomaly 20: until this write, an idle RTC's registers can read wrong */
@@ -59,69 +79,56 @@ static void start_clock(void) {
     RTC1_START = 1;
 }
 
-static void start_spi(void) {
-    pin_idle_high(CS_PIN, PIN_OUTPUT);
-    pin_idle_high(MOSI_PIN, PIN_OUTPUT);
-    pin_idle_high(SCK_PIN, PIN_OUTPUT_AND_INPUT); /* SPIM reads its own clock back */
-    pin_idle_high(MISO_PIN, PIN_PULLED_UP);       /* so a missing sensor reads as 0xFF */
-    SPIM2_PSEL_SCK = SCK_PIN;
-    SPIM2_PSEL_MOSI = MOSI_PIN;
-    SPIM2_PSEL_MISO = MISO_PIN;
-    SPIM2_FREQUENCY = SPI_4_MHZ;
-    SPIM2_CONFIG = SPI_MODE_3;
-    SPIM2_INTENSET = INTERRUPT_END;
-    REGISTER(0x4007AC84) = 2; /* anomaly 246: DMA and the core meeting in RAM can add 350 uA to sleep */
+/* Blocks 0 to 7 are two sections of 4 KB each, and block 8 is six of 32 KB. A section's two bits keep it powered. */
+static void turn_off_unused_ram(void) {
+    uint32_t used = (uint32_t)data_start + (uint32_t)static_ram_used - (uint32_t)stack_bottom;
+    for (uint32_t block = 0, start = 0; block <= 8; block++) {
+        for (uint32_t section = 0; section < (block < 8 ? 2 : 6); section++, start += block < 8 ? 0x1000 : 0x8000) {
+            if (start >= used) {
+                POWER_RAM_POWERCLR(block) = 0x10001u << section;
+            }
+        }
+    }
 }
 
-/* The watchdog is last, since it starts the RC oscillator if the crystal is not running yet. */
+/* The RTC may miss a compare value that is less than two counts ahead. */
+static void set_alarm(uint32_t time) {
+    clear_event(&RTC1_COMPARE0, RTC1_IRQ);
+    RTC1_CC0 = (board_is_due(time) ? board_time() + 3 : time) & RTC_MASK;
+}
+
+/* The bus's interrupt has the higher priority, so it ends the sleep in a transfer; masked, it is not taken. */
+static void on_alarm(void) {
+    __asm volatile("cpsid i" ::: "memory");
+    clear_event(&RTC1_COMPARE0, RTC1_IRQ);
+    set_alarm(interrupt_work());
+    __asm volatile("cpsie i" ::: "memory");
+}
+
+/* The start-up's table has only the core's own vectors. */
+static void add_alarm_vector(void) {
+    static _Alignas(256) void (*vectors[SYSTEM_VECTORS + RTC1_IRQ + 1])(void);
+    for (int index = 0; index < SYSTEM_VECTORS; index++) {
+        vectors[index] = (void (*)(void))REGISTER(SCB_VTOR + 4 * index);
+    }
+    vectors[SYSTEM_VECTORS + RTC1_IRQ] = on_alarm;
+    NVIC_IPR(RTC1_IRQ) = LOW_PRIORITY;
+    cortex_barrier();
+    SCB_VTOR = (uint32_t)vectors;
+}
+
 void board_start_collar(uint32_t watchdog_seconds) {
-    start_clock();
-    start_spi();
-    WDT_CRV = watchdog_seconds * LFCLK_HZ;
-    WDT_RREN = 1;
-    WDT_CONFIG = WDT_RUNS_IN_SLEEP;
-    WDT_START = 1;
+    ask_for_crystal();
+    start_watchdog(watchdog_seconds);
+    start_time();
+    start_buses();
+    pin_idle(HOST_RX_PIN, 1, PIN_PULLED_UP | PIN_SENSES_LOW);
+    add_alarm_vector();
+    turn_off_unused_ram();
 }
 
 void board_feed_watchdog(void) {
     WDT_RR0 = WDT_RELOAD;
-}
-
-uint32_t board_time(void) {
-    static uint32_t time;
-    time += (RTC1_COUNTER - time) & RTC_MASK;
-    return time;
-}
-
-/* Anomaly 87: a float exception's flag raises the FPU's interrupt, which keeps the chip awake even while disabled. */
-static void quieten_fpu(void) {
-    __builtin_arm_set_fpscr(__builtin_arm_get_fpscr() & ~FPSCR_EXCEPTIONS);
-    (void)__builtin_arm_get_fpscr(); /* the flags must fall before the interrupt is cleared */
-    cortex_clear_pending(FPU_IRQ);
-}
-
-/* The RTC may miss a compare value that is less than two counts ahead. */
-void board_sleep_until(uint32_t time) {
-    quieten_fpu();
-    while ((int32_t)(time - board_time()) > 2) {
-        RTC1_CC0 = time & RTC_MASK;
-        await_event(&RTC1_COMPARE0, RTC1_IRQ);
-    }
-}
-
-void board_transfer(const uint8_t *sent, size_t sent_count, uint8_t *received, size_t received_count) {
-    SPIM2_ENABLE = SPIM_ON;
-    SPIM2_TXD_PTR = (uint32_t)sent;
-    SPIM2_TXD_MAXCNT = sent_count;
-    SPIM2_RXD_PTR = (uint32_t)received;
-    SPIM2_RXD_MAXCNT = received_count;
-    pin_write(CS_PIN, 0);
-    cortex_barrier();
-    SPIM2_START = 1;
-    await_event(&SPIM2_END, SPIM2_IRQ);
-    cortex_barrier();
-    pin_write(CS_PIN, 1);
-    SPIM2_ENABLE = 0;
 }
 
 uint8_t board_random_byte(void) {
@@ -133,4 +140,64 @@ uint8_t board_random_byte(void) {
     uint8_t byte = RNG_VALUE;
     RNG_STOP = 1;
     return byte;
+}
+
+uint32_t board_time(void) {
+    static uint32_t time;
+    time += (RTC1_COUNTER - time) & RTC_MASK;
+    return time;
+}
+
+/* Anomaly 87: a float exception's flag raises the FPU's interrupt, which keeps the chip awake even while disabled. */
+static void quieten_fpu(void) {
+    uint32_t status;
+    __asm volatile("vmrs %0, fpscr" : "=r"(status));
+    __asm volatile("vmsr fpscr, %0" ::"r"(status & ~FPSCR_EXCEPTIONS));
+    __asm volatile("vmrs %0, fpscr" : "=r"(status)); /* the flags must fall before the interrupt is cleared */
+    cortex_clear_pending(FPU_IRQ);
+}
+
+void board_sleep_until(uint32_t time) {
+    quieten_fpu();
+    while (!board_is_due(time)) {
+        set_alarm(time);
+        await_event(&RTC1_COMPARE0, RTC1_IRQ);
+    }
+}
+
+void board_interrupt_at(uint32_t time, uint32_t (*work)(void)) {
+    interrupt_work = work;
+    set_alarm(time);
+    cortex_wake_on(RTC1_IRQ);
+    __asm volatile("cpsie i" ::: "memory");
+}
+
+void board_stop_interrupting(void) {
+    __asm volatile("cpsid i" ::: "memory");
+    stop_waking_on(RTC1_IRQ);
+}
+
+/* A start bit on the pin raises this event, which needs no clock. */
+bool board_host_called(void) {
+    bool called = GPIOTE_PORT;
+    GPIOTE_PORT = 0;
+    return called;
+}
+
+int board_read_until(uint32_t time) {
+    host_listen();
+    set_alarm(time);
+    cortex_wake_on(RTC1_IRQ);
+    cortex_wake_on(IRQ_OF(HOST_UART));
+    while (!UARTE_ENDRX(HOST_UART) && !RTC1_COMPARE0 && !board_is_due(time)) {
+        cortex_sleep();
+    }
+    stop_waking_on(RTC1_IRQ);
+    stop_waking_on(IRQ_OF(HOST_UART));
+    return UARTE_ENDRX(HOST_UART) && !board_is_due(time) ? board_read() : -1;
+}
+
+void board_stop_reading(void) {
+    host_stop_listening();
+    GPIOTE_PORT = 0;
 }

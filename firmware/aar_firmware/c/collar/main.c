@@ -1,90 +1,76 @@
 /* The collar application: sleep, drain the sensor, classify each window, and report each period. */
-#include <stdbool.h>
-
 #include "aar_model.h"
 #include "collar_board.h"
-#include "collar_config.h"
+#include "console.h"
+#include "log.h"
+#include "radio.h"
 #include "sampler.h"
-#include "sensor.h"
+#include "sensing.h"
 #include "uplink.h"
 
 #define WATCHDOG_SECONDS 60
-#define DRAIN_INTERVAL (COLLAR_DRAIN_MS * BOARD_TIME_HZ / 1000)
-#define PARTS_PER_SAMPLE (1000 * BOARD_TIME_HZ)
+#define SENDS_VECTORS (COLLAR_UPLINK == UPLINK_VECTOR)
 
-static uint32_t millihertz = COLLAR_SENSOR_MILLIHERTZ;
-static uint32_t covered; /* the time up to which every sample has been taken, or counted as lost */
+/* A label comes AAR_DELAY windows late, so the vectors that go with labels wait here. */
+static aar_answer answers[SENDS_VECTORS ? AAR_DELAY + 1 : 1];
+static uint32_t taken, reported;
 
-static void take(const int16_t *sample) {
-    static aar_answer answer;
-    sampler_state state = sampler_push(sample);
-    if (state == SAMPLER_WINDOW) {
-        uplink_add(aar_run(sampler_window(), COLLAR_UPLINK == UPLINK_VECTOR ? &answer : NULL), &answer);
-    } else if (state == SAMPLER_LOST_WINDOW) {
-        uplink_add(UPLINK_LOST, NULL);
+static aar_answer *answer_of(uint32_t window) {
+    return &answers[window % (sizeof answers / sizeof *answers)];
+}
+
+/* Windows are reported in order, so each counts in the period in which it was recorded. */
+static void report(int32_t outcome) {
+    uplink_add(outcome, answer_of(reported++));
+}
+
+#if AAR_HAS_HEAD
+static aar_state state;
+
+static void report_decision(const aar_decision *decision) {
+    report(decision->flag ? UPLINK_FLAGGED(decision->flag) : decision->label);
+}
+
+static void classify(const int16_t *window) {
+    aar_decision decision;
+    sensing_interrupt();
+    bool whole = window && (!SENDS_VECTORS || aar_run(window, answer_of(taken)) >= 0);
+    int32_t label = whole ? aar_step(&state, window, &decision) : AAR_ERROR_KERNEL;
+    board_stop_interrupting();
+    if (label == AAR_ERROR_KERNEL) { /* a lost window ends the sequence */
+        while (aar_flush(&state, &decision) != AAR_PENDING) {
+            report_decision(&decision);
+        }
+        report(UPLINK_LOST);
+    } else if (label != AAR_PENDING) {
+        report_decision(&decision);
     }
 }
-
-static uint64_t sample_parts_until(uint32_t time) {
-    return (uint64_t)(time - covered) * millihertz;
+#else
+static void classify(const int16_t *window) {
+    sensing_interrupt();
+    bool whole = window && aar_run(window, answer_of(taken)) >= 0;
+    board_stop_interrupting();
+    report(whole ? 0 : UPLINK_LOST);
 }
-
-static bool start_sensor(void) {
-    int32_t rate = sensor_start();
-    if (rate != SENSOR_FAULT) {
-        millihertz = (uint32_t)rate;
-    }
-    sampler_set_rate(millihertz);
-    return rate != SENSOR_FAULT;
-}
-
-/* The board's clock says how many samples are missing, so later windows keep their place in time. */
-static void lose_samples(void) {
-    static uint32_t spare_parts;
-    uint32_t now = board_time();
-    uint64_t parts = sample_parts_until(now) + spare_parts;
-    covered = now;
-    spare_parts = parts % PARTS_PER_SAMPLE;
-    for (uint32_t missing = parts / PARTS_PER_SAMPLE; missing; missing--) {
-        take(NULL);
-    }
-}
-
-/* A sensor that has stalled for part of the time has too few samples, and no flag to say so. */
-static bool drain_sensor(void) {
-    const int16_t(*samples)[SENSOR_AXES];
-    uint32_t now = board_time();
-    int32_t expected = sample_parts_until(now) / PARTS_PER_SAMPLE;
-    int32_t count = sensor_drain(&samples);
-    if (count == SENSOR_FAULT || count < expected - expected / 16 - 2) {
-        return false;
-    }
-    covered = now;
-    for (int32_t index = 0; index < count; index++) {
-        take(samples[index]);
-    }
-    return true;
-}
-
-/* One more than last time if RAM still holds that, as after the watchdog; otherwise random. */
-static uint8_t boot_number(void) {
-    __attribute__((section(".noinit"))) static uint32_t number, complement;
-    number = number == ~complement ? number + 1 : board_random_byte();
-    complement = ~number;
-    return (uint8_t)number;
-}
+#endif
 
 int main(void) {
     board_start_collar(WATCHDOG_SECONDS);
-    uplink_start(boot_number());
-    bool running = start_sensor();
-    covered = board_time();
+    sensing_start();
+    uplink_start(log_start(true).boot);
+#if AAR_HAS_HEAD
+    aar_reset(&state);
+#endif
     for (;;) {
         board_feed_watchdog();
-        board_sleep_until(covered + DRAIN_INTERVAL);
-        if (!running || !drain_sensor()) {
-            running = start_sensor();
-            lose_samples();
+        uint32_t sensor_time = sensing_poll(), radio_time = radio_poll();
+        const int16_t *window;
+        if (sampler_take(&window)) {
+            classify(window);
+            taken++;
+        } else {
+            console_wait((int32_t)(radio_time - sensor_time) < 0 ? radio_time : sensor_time);
         }
     }
 }
