@@ -86,7 +86,7 @@ BOARDS = {
             Region(0x2000_0000, 256 * KB),
             ("nrf52840.c", "nrf52840.h"),
             probe_target="nrf52840",
-            apps=("bench", "collar"),
+            apps=("bench", "collar", "logger"),
         ),
         Board(
             "nucleo-f429zi",
