@@ -203,3 +203,11 @@ def test_reports_keep_names_as_text(tmp_path):
     console.print(*score_tables(scores, detailed=True, curves=["<script>"]))
     text = console.export_text()
     assert all(part in text for part in ("[bold]", '"cow \\"7\\"" = -18', "Operating points for <script>"))
+
+
+def test_a_recording_that_is_all_flagged_is_all_missed(tmp_path):
+    scores = score(predictions([0] * 9 + [1], [NO_LABEL] * 10))
+    assert (scores.macro_f1, scores.bouts_over_true_bouts, scores.calibration_error) == (0, 0, None)
+    assert {point.recall for point in scores.events["lie"].curve} == {0}
+    write_report("flagged", scores, tmp_path / "report.html")
+    assert "Minutes flagged frozen" in (tmp_path / "report.html").read_text(encoding="utf-8")

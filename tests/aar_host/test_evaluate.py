@@ -124,3 +124,15 @@ def test_a_version_1_export_is_compared_with_the_windows_that_it_kept(tmp_path):
     assert record.animals == json.loads((tmp_path / "old/run.json").read_text())["animals"]
     with pytest.raises(DataError, match="--rate 2 "):
         label_recordings(export, tidy([("rest", 100)], 2), tmp_path)
+
+
+def test_behaviours_that_hold_at_once_need_a_model_that_gives_several(export, cache, tmp_path):
+    ann = cow("Ann", 0)
+    flags = {f"label:{name}": (pl.col("label") == name).cast(int) for name in CLASSES[:2]}
+    both = ann.with_columns(**flags, **{"label:walk": pl.col("time") < 100}).drop("label")
+    with pytest.raises(DataError, match="one at a time"):
+        evaluate(export, both, cache)
+    several = export_of(replace(export.model, multi_label=True, gain=1.0, bias=(-1000,) * 3), tmp_path)  # over 0.5 g
+    scores = evaluate(several, both, cache).scores
+    assert min(scores.f1["graze"], scores.f1["lie"]) > 0.85 > scores.f1["walk"]
+    assert scores.labelled_minutes == pytest.approx(len(ann) / 600)
