@@ -9,7 +9,7 @@ from aar.windows import Timeline
 from aar_export.c.library import Options, generate
 from aar_train.fit import fit_extractor, fit_model
 from aar_train.models.collar import network, posture
-from aar_train.models.collar.augment import NOISE, augmented
+from aar_train.models.collar.augment import NOISE, augmented, loosened
 from aar_train.models.collar.excerpts import LENGTH, Recordings
 from aar_train.models.collar.integer import converted
 from aar_train.models.collar.muon import Muon
@@ -152,6 +152,12 @@ def test_augmentation_keeps_gravitys_length_and_stays_within_the_sensors_range()
     np.testing.assert_allclose(np.linalg.norm(means, axis=2), 2048, atol=NOISE)
     assert 100 < np.abs(means[..., :2]).max() < 1000
     assert augmented(extreme_windows(50, 6)[:, None].astype(np.float32), channels, random).max() == 32767
+
+
+def test_a_collars_fit_changes_quick_movement_and_keeps_slow_movement():
+    waves = np.sin(2 * np.pi * np.outer(np.arange(100) / 25, [0.5, 6])).astype(np.float32)
+    slow, quick = loosened(np.broadcast_to(waves, (200, 1, 100, 2)), 25, np.random.default_rng(0)).std(axis=2)[:, 0].T
+    assert np.log(slow).std() < 0.1 < 0.4 < np.log(quick).std()
 
 
 def test_muon_moves_a_matrix_about_equally_in_every_direction():

@@ -6,10 +6,13 @@ from scipy.spatial.transform import Rotation
 from aar.arrays import Array
 from aar.sensor import ACCELEROMETER, GYROSCOPE
 
-VIGOUR = 0.3  # the standard deviation of a factor's logarithm
+VIGOUR, QUICK = 0.3, 0.6  # standard deviations of the logarithm of a factor on all movement, and on quick movement
+RATTLE = 0.5  # noise at most, as a share of each channel's own movement
 TURN_DEGREES = 12  # the root mean square
 NOISE = 6  # counts at most: about 3 mg, as in an accelerometer's cheapest mode
 FADED = 0.1  # the share of excerpts in which each of two sensors is turned down
+
+_QUICK_STEPS_A_SECOND = 11  # smoothing over such steps parts quick movement from slow at about 3 Hz
 
 
 def augmented(excerpts: Array, channels: tuple[str, ...], random: np.random.Generator) -> Array:
@@ -23,6 +26,19 @@ def augmented(excerpts: Array, channels: tuple[str, ...], random: np.random.Gene
     samples += strength * random.standard_normal(samples.shape[1:], np.float32)
     limits = np.iinfo(np.int16)
     return np.asarray(np.rint(samples).clip(limits.min, limits.max).astype(np.int16))
+
+
+def loosened(excerpts: Array, rate_hz: float, random: np.random.Generator) -> Array:
+    """As a looser or a tighter collar might have recorded them: it adds to quick movement or damps it, and rattles."""
+    count, _, steps, _ = excerpts.shape
+    gap, places = max(1, round(rate_hz / _QUICK_STEPS_A_SECOND)), np.arange(steps)
+    before, after = (excerpts.take(places + shift, axis=2, mode="clip") for shift in (-gap, gap))
+    quick = excerpts / 2 - (before + after) / 4
+    excerpts = excerpts + quick * np.expm1(QUICK * random.standard_normal((count, 1, 1, 1), np.float32))
+    averaging = np.full((1, steps), 1 / steps, np.float32)
+    movement = np.sqrt(averaging @ np.square(excerpts - averaging @ excerpts))
+    strength = RATTLE * random.random((count, 1, 1, 1), np.float32) ** 2 * movement
+    return np.asarray(excerpts + strength * random.standard_normal(excerpts.shape[1:], np.float32))
 
 
 def _turns(count: int, channels: tuple[str, ...], random: np.random.Generator) -> Array:

@@ -10,7 +10,7 @@ from aar.graph import build
 from aar.graph.core import Graph
 from aar.graph.ops import BandStatistics
 from aar_train.extractor import Extractor
-from aar_train.models.collar.augment import augmented
+from aar_train.models.collar.augment import augmented, loosened
 from aar_train.models.collar.excerpts import LENGTH, Recordings
 from aar_train.models.collar.integer import converted
 from aar_train.models.collar.muon import Muon
@@ -39,7 +39,7 @@ def extract(task: Task) -> Extractor:
     op = BandStatistics.of(shape, posture=posture_gain(recordings, shape) >= MIN_GAIN)
     bands = op.node(build.window(shape.steps, len(shape.channels)))
     steps = _steps(len(recordings.rows), task.settings.epochs)
-    statistics, shares = _examples(recordings, Graph(bands), steps * BATCH // SHOWINGS, task)
+    statistics, shares = _examples(recordings, Graph(bands), op.posture, steps * BATCH // SHOWINGS, task)
     sample = statistics[:: -(-len(statistics) // _CALIBRATION_EXCERPTS)]
     mean, deviation = sample.mean(axis=(0, 1)), np.maximum(sample.std(axis=(0, 1)), _MIN_DEVIATION)
     gain = np.where(op.is_level_or_gravity, EMPHASIS, 1) / deviation
@@ -58,7 +58,7 @@ def _steps(windows: int, epochs: int | None) -> int:
     return max(steps, min(MIN_STEPS, _MIN_STEPS_AN_EPOCH * epochs))
 
 
-def _examples(recordings: Recordings, bands: Graph, count: int, task: Task) -> tuple[Array, Array]:
+def _examples(recordings: Recordings, bands: Graph, posture: bool, count: int, task: Task) -> tuple[Array, Array]:
     """The statistics of about `count` excerpts, and each class's share of their windows."""
     shape, random = task.windows.shape, np.random.default_rng(task.settings.seed)
     count = min(count, MAX_STEPS * BATCH // SHOWINGS)
@@ -67,6 +67,8 @@ def _examples(recordings: Recordings, bands: Graph, count: int, task: Task) -> t
     task.progress("cutting excerpts", 0.05)
     for _ in range(0, count, at_once):
         excerpts, share = recordings.excerpts(at_once, random)
+        if not posture:  # then nothing shows that the collars are worn alike, so their fit is not trusted either
+            excerpts = loosened(excerpts, shape.rate_hz, random)
         windows = augmented(excerpts, shape.channels, random).reshape(at_once * LENGTH, shape.steps, -1)
         statistics.append(bands.run(windows).reshape(at_once, LENGTH, -1))
         shares.append(share)
