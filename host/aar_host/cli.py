@@ -8,7 +8,7 @@ import typer
 from aar.errors import AarError, DeviceError, ToolError
 from aar.hardware.boards import board_with, find_board
 from aar.hardware.targets import DEFAULT_CORE
-from aar.io.command import RUNS, AsJson, Command, RunName, Runs, progress_bar, report
+from aar.io.command import RUNS, AsJson, Command, RunName, Runs, progress, progress_bar, report
 from aar_firmware.cli import Spreading
 from aar_host.collar import cli as collar
 from aar_host.collar.cli import PORT_HELP, Cell, SelfDischarge, ShelfYears
@@ -79,6 +79,8 @@ def bench(
         report(stopped.result.model_dump(), as_json, *bench_tables(stopped.result))
         raise
     report(result.model_dump(), as_json, *bench_tables(result))
+    if profile and result.profile is None:
+        progress.print("There is no profile: it needs this export's own build, and a core that Unicorn has.")
     if result.mismatches:
         raise DeviceError(f"{result.mismatches:,} of {result.windows:,} answers differ from the reference")
 

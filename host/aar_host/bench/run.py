@@ -1,8 +1,7 @@
 """One bench, from building the firmware to the result."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,22 +9,17 @@ import numpy as np
 from aar.arrays import Array
 from aar.errors import AarError, DeviceError, ModelError
 from aar.graph.model import Answers, Model
-from aar.hardware.boards import Board, find_board
 from aar_export.stored import Export
-from aar_firmware.build import Firmware, build
 from aar_firmware.collar import Collar
 from aar_host.bench.compare import compare
 from aar_host.bench.cost import is_silicon, layer_profile, measure_cost, median_window
-from aar_host.bench.device import Device
 from aar_host.bench.results import BenchResult, Cost, Mismatch, Payload, Size
 from aar_host.bench.samples import Samples, choose_samples
-from aar_host.bench.sequences import Follower
+from aar_host.bench.session import Replies, Session, connect, exchange
 from aar_host.collar.battery import Battery, estimate_battery
 from aar_host.collar.power import Power
 from aar_host.cycles.trace import TracedCost, Tracer
-from aar_host.emulators import choose_emulator, emulated_link
 from aar_host.emulators.unicorn import has_cpu
-from aar_host.link import DeviceFault, open_link
 
 _LISTED_MISMATCHES = 10
 
@@ -36,30 +30,6 @@ class BenchStopped(DeviceError):
     def __init__(self, result: BenchResult) -> None:
         super().__init__(f"{result.error}; the results cover the first {result.windows:,} windows")
         self.result = result
-
-
-@dataclass(frozen=True)
-class _Session:
-    device: Device
-    board: Board
-    firmware: Firmware | None  # None if the device holds some other build of the model
-    emulator: str | None
-
-    @contextmanager
-    def naming_faults(self) -> Iterator[None]:
-        try:
-            yield
-        except DeviceFault as fault:
-            if self.firmware and fault.address and (function := self.firmware.image.function_at(fault.address)):
-                raise DeviceError(f"{fault}, in {function}") from fault
-            raise
-
-
-@dataclass(frozen=True)
-class _Replies:
-    runs: Array
-    follower: Follower | None  # None if the model has no head, or the firmware no aar_step
-    error: str | None
 
 
 def bench(
@@ -82,8 +52,8 @@ def bench(
     `in_process` takes Unicorn, which is quickest, even where the board's own emulator is installed.
     """
     samples = choose_samples(export, windows, data, rate_hz)
-    with _connect(export, board, port, in_process) as session:
-        replies = _exchange(export.model, session, samples, on_window)
+    with connect(export, board, port, in_process) as session:
+        replies = exchange(export.model, session, samples, on_window)
     result = _result(export, session, samples, replies, profile)
     result.battery = _battery(export.model, result, collar or Collar(), power or Power())
     if result.error:
@@ -96,81 +66,38 @@ def answers(export: Export, board: str | None, windows: Array, *, port: str | No
     taken = export.model.graph.input.tensor
     if windows.dtype != taken.dtype or windows.shape[1:] != (taken.rows, taken.channels):
         raise AarError(f"the model takes {taken.dtype} windows of shape [n, {taken.rows}, {taken.channels}]")
-    with _connect(export, board, port) as session, session.naming_faults():
+    with connect(export, board, port) as session, session.naming_faults():
         replies = np.frombuffer(b"".join(map(session.device.run, windows)), session.device.reply_type)
     if (differing := np.flatnonzero(replies["full"]["label"] != replies["label_only"]["label"])).size:
         raise DeviceError(f"the label-only call gave another label than the full one, first in window {differing[0]}")
     return _answers(replies)
 
 
-@contextmanager
-def _connect(export: Export, board: str | None, port: str | None, in_process: bool = False) -> Iterator[_Session]:
-    emulator = choose_emulator(find_board(board), in_process) if board and port is None else None
-    firmware = build(export, board) if board else None
-    if firmware and emulator:
-        connection = emulated_link(firmware, emulator)
-    elif port:
-        connection = open_link(port)
-    else:
-        raise AarError("give --board to use an emulator, or --port for a real board")
-    with connection as link:
-        device = Device(link, export.model)
-        stated = device.identity
-        if board and stated.board != board:
-            raise DeviceError(f"the firmware on {port} was built for {stated.board}, not {board}")
-        firmware = firmware or build(export, stated.board)
-        yield _Session(device, firmware.board, firmware if stated.build_id == firmware.build_id else None, emulator)
-
-
-def _exchange(model: Model, session: _Session, samples: Samples, on_window: Callable[[int, int], object]) -> _Replies:
-    """Each window is run alone, and then as the next step of its sequence."""
-    device, error = session.device, None
-    follower = Follower(device, model) if model.head and device.start_sequence() else None
-    runs: list[bytes] = []
-    try:
-        with session.naming_faults():
-            for window, starts in zip(samples.windows, samples.starts, strict=True):
-                reply = device.run(window)
-                if follower:
-                    follower.step(window, starts)
-                runs.append(reply)
-                on_window(len(runs), len(samples.windows))
-            if follower:
-                follower.end()
-                follower.make_steady(samples.windows[-1])
-    except DeviceError as failure:
-        if not runs:
-            raise
-        error = str(failure)
-    return _Replies(np.frombuffer(b"".join(runs), device.reply_type), follower, error)
-
-
 def _answers(replies: Array) -> Answers:
     return Answers(replies["vector"].copy(), replies["scores"].copy(), replies["full"]["label"].copy())
 
 
-def _cost(export: Export, session: _Session, windows: Array, replies: _Replies, call: str) -> Cost:
-    """Of aar_run, or with memory of aar_step. `call` is "full" or "label_only"."""
-    board, counter, firmware, label_only = (
-        session.board,
-        session.device.identity.counter,
-        session.firmware,
-        call != "full",
-    )
+def _costs(export: Export, session: Session, windows: Array, replies: Replies) -> list[Cost]:
+    """Of the full call and of the label-only one: aar_run, or with memory aar_step."""
+    board, firmware = session.board, session.firmware
     tracer = Tracer(firmware.model_image, board) if firmware and has_cpu(board) else None
     steps = replies.follower.priced if replies.follower and export.model.memory else None
+    readings = replies.runs if steps is None else np.array([step.reply for step in steps])
 
-    def trace(index: int) -> TracedCost:
+    def trace(label_only: bool, index: int) -> TracedCost:
         assert tracer
         if steps is None:
             return tracer.cost(windows[index], label_only)
         return tracer.step_cost(export.library.symbol("step"), steps[index].before, steps[index].window, label_only)
 
-    ticks = replies.runs[call]["ticks"] if steps is None else np.array([step.reply[call]["ticks"] for step in steps])
-    return measure_cost(board, counter, ticks, trace if tracer else None)
+    counter = session.device.identity.counter
+    return [
+        measure_cost(board, counter, readings[call]["ticks"], partial(trace, call == "label_only") if tracer else None)
+        for call in ("full", "label_only")
+    ]
 
 
-def _result(export: Export, session: _Session, samples: Samples, replies: _Replies, profile: bool) -> BenchResult:
+def _result(export: Export, session: Session, samples: Samples, replies: Replies, profile: bool) -> BenchResult:
     model, board, stated = export.model, session.board, session.device.identity
     runs, follower = replies.runs, replies.follower
     windows = samples.windows[: len(runs)]
@@ -182,9 +109,10 @@ def _result(export: Export, session: _Session, samples: Samples, replies: _Repli
     stack = int(max(priced[call]["stack_bytes"].max() for call in ("full", "label_only")))
     peak_stack = int((follower.steps if follower else runs)["peak_stack_bytes"].max())
     profiled = windows[median_window(runs["full"]["ticks"])] if profile and alone and has_cpu(board) else None
+    full, label_only = _costs(export, session, windows, replies)
     return BenchResult(
-        **dict(_cost(export, session, windows, replies, "full")),
-        label_only=_cost(export, session, windows, replies, "label_only"),
+        **dict(full),
+        label_only=label_only,
         board=board.name,
         core=board.core,
         clock_hz=board.clock_hz,
