@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import jinja2
 import numpy as np
@@ -29,6 +29,7 @@ FORMATTER = "formatter.js"
 LOST = -1
 
 _HEADER_BITS = sum(HEADER_FIELDS.values())
+_FIRST_WIDTHS = tuple(HEADER_FIELDS.values())[:-1]  # the same in every version
 _WIDTH_BITS, _FLAG_BITS, _LENGTH_BITS = 4, 2, 8
 _MIN_COUNT_BITS = 3  # so that a period is never as short as the padding of the last byte
 
@@ -37,6 +38,10 @@ class UplinkKind(IntEnum):
     BUDGET = 0
     LABELS = 1
     VECTOR = 2
+
+
+_KINDS = tuple(UplinkKind)
+_Header: TypeAlias = tuple[bytes, int, UplinkKind, int, int]  # the first five fields of a Period
 
 
 class Period(NamedTuple):
@@ -141,16 +146,17 @@ class UplinkLayout:
     def decode(self, payload: bytes) -> list[Period]:
         """The periods of an uplink of any version, oldest first."""
         fields = _Fields(payload)
-        version, code, tag, boot = fields.take(3), fields.take(2), fields.take(7), fields.take(8)
-        if version not in SEQUENCE_BITS or code >= len(UplinkKind):
+        version, code, tag, boot = fields.take_each(_FIRST_WIDTHS)
+        if version not in SEQUENCE_BITS or code >= len(_KINDS):
             raise DataError(f"not an uplink of version 1 or {VERSION}")
         if tag != self.tag:
             raise DataError("sent by a collar with another model")
-        header = Period(payload, version, UplinkKind(code), boot, fields.take(SEQUENCE_BITS[version]), 0, 0, ())
-        if code == UplinkKind.BUDGET:
+        kind = _KINDS[code]
+        header = payload, version, kind, boot, fields.take(SEQUENCE_BITS[version])
+        if kind is UplinkKind.BUDGET:
             periods = [self._first_budget(fields, header)] if version == 1 else self._budgets(fields, header)
         else:
-            periods = [self._labels(fields, header) if code == UplinkKind.LABELS else self._vector(fields, header)]
+            periods = [self._labels(fields, header) if kind is UplinkKind.LABELS else self._vector(fields, header)]
         if fields.left >= 8:
             raise DataError("the wrong length for an uplink of this model")
         if not periods[0].windows:
@@ -167,42 +173,44 @@ class UplinkLayout:
 
     def _counts(self, fields: "_Fields", width: int) -> tuple[int, tuple[int, ...], int]:
         """The first count, each behaviour's, and the classified windows."""
-        first, *counts = fields.take_many(self.budget_fields, width)
+        first, *counts = fields.take_each([width] * self.budget_fields)
         classified = counts.pop() if self.model.multi_label else sum(counts)
         return first, tuple(counts), classified
 
-    def _first_budget(self, fields: "_Fields", header: Period) -> Period:
+    def _first_budget(self, fields: "_Fields", header: _Header) -> Period:
         lost, counts, classified = self._counts(fields, self.first_count_bits)
-        return Period(*header[:5], lost + classified, lost, counts)
+        return Period(*header, lost + classified, lost, counts)
 
-    def _budgets(self, fields: "_Fields", header: Period) -> list[Period]:
+    def _budgets(self, fields: "_Fields", header: _Header) -> list[Period]:
+        _, version, kind, boot, latest = header
         width = fields.take(_WIDTH_BITS)
         windows, bits = fields.take(width), _FLAG_BITS + self.budget_fields * width
         if width != self.count_bits(windows):
             raise DataError("counts that do not fit their period")
         periods: list[Period] = []
         while not periods or fields.left >= bits:
-            sequence, body = (header.sequence - len(periods)) % (1 << SEQUENCE_BITS[VERSION]), fields.peek(bits)
+            sequence, body = (latest - len(periods)) % (1 << SEQUENCE_BITS[VERSION]), fields.peek(bits)
             flag = fields.take(_FLAG_BITS)
             flagged, counts, classified = self._counts(fields, width)
             if (lost := windows - flagged - classified) < 0:
                 raise DataError("counts that do not fit their period")
-            start = zip((VERSION, header.kind, self.tag, header.boot, sequence), HEADER_FIELDS.values(), strict=True)
+            start = zip((version, kind, self.tag, boot, sequence), HEADER_FIELDS.values(), strict=True)
             alone = pack([*start, (width, _WIDTH_BITS), (windows, width), (body, bits)])
-            periods.append(Period(alone, *header[1:4], sequence, windows, lost, counts, flagged, flag))
+            periods.append(Period(alone, version, kind, boot, sequence, windows, lost, counts, flagged, flag))
         return periods[::-1]
 
-    def _labels(self, fields: "_Fields", header: Period) -> Period:
-        width = self.first_label_bits if header.version == 1 else self.label_bits
-        codes = fields.take_many(fields.take(_LENGTH_BITS), width)
-        return self._of_outcomes(header, [self._outcome(code, width, header.version) for code in codes])
+    def _labels(self, fields: "_Fields", header: _Header) -> Period:
+        version = header[1]
+        width = self.first_label_bits if version == 1 else self.label_bits
+        codes = fields.take_each([width] * fields.take(_LENGTH_BITS))
+        return self._of_outcomes(header, [self._outcome(code, width, version) for code in codes])
 
-    def _vector(self, fields: "_Fields", header: Period) -> Period:
+    def _vector(self, fields: "_Fields", header: _Header) -> Period:
         """Version 1 has no label field, and judged each window alone."""
         if not fields.left:
             return self._of_outcomes(header, [LOST])
         tensor, head = self.model.graph.output.tensor, self.model.head
-        width = 0 if header.version == 1 else self._vector_label_bits
+        width = 0 if header[1] == 1 else self._vector_label_bits
         code, size = fields.take(width), tensor.rows * tensor.row_bytes
         vector = np.frombuffer(fields.take(8 * size).to_bytes(size, "big"), self._element)
         alone = int(head.decide(vector[None])[1][0]) if head and not width else 0
@@ -216,10 +224,10 @@ class UplinkLayout:
             raise DataError("a label that this model does not have")
         return code
 
-    def _of_outcomes(self, header: Period, outcomes: list[int], vector: Array | None = None) -> Period:
+    def _of_outcomes(self, header: _Header, outcomes: list[int], vector: Array | None = None) -> Period:
         flag, flagged = _flags(outcomes)
         counted = len(outcomes), outcomes.count(LOST), self.count(outcomes)
-        return Period(*header[:5], *counted, flagged, flag, tuple(outcomes), vector)
+        return Period(*header, *counted, flagged, flag, tuple(outcomes), vector)
 
 
 def pack(fields: Iterable[tuple[int, int]]) -> bytes:
@@ -250,9 +258,10 @@ class _Fields:
         self.left -= width
         return value
 
-    def take_many(self, count: int, width: int) -> list[int]:
-        bits, mask = self.take(count * width), (1 << width) - 1
-        return [bits >> index * width & mask for index in range(count - 1, -1, -1)]
+    def take_each(self, widths: Sequence[int]) -> list[int]:
+        left = sum(widths)
+        bits = self.take(left)
+        return [bits >> (left := left - width) & (1 << width) - 1 for width in widths]
 
 
 def write_formatter(model: Model, folder: Path) -> Path:

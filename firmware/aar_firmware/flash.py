@@ -50,7 +50,7 @@ def flash(firmware: Firmware, probe: "DebugProbe", lock: bool = False) -> None:
 
     target = firmware.board.probe_target
     if lock and target != _LOCKABLE:
-        raise DeviceError(f"--lock closes the debug port of an {_LOCKABLE}, and {firmware.board.name} has none")
+        raise DeviceError(f"--lock closes the debug port of an {_LOCKABLE}, not that of {firmware.board.name}")
     options = {"target_override": target, "auto_unlock": False}
     try:
         # pyOCD runs any pyocd_user.py in the working folder, and obeys any pyocd.yaml.

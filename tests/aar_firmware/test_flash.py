@@ -8,6 +8,7 @@ from pyocd.core.session import Session
 from pyocd.flash.file_programmer import FileProgrammer
 from pyocd.flash.flash import Flash
 from pyocd.flash.loader import MemoryLoader
+from pyocd.target.family.target_nRF52 import NRF52
 from pyocd.tools.lists import StubProbe
 
 from aar.errors import DeviceError
@@ -66,6 +67,25 @@ def test_pyocd_accepts_each_image_and_finds_it_within_flash(export, programmed, 
     image = (memory.get_boot_memory().start, firmware.elf.with_suffix(".bin").read_bytes())
     assert programmed == ["halt", image, "reset", image, image]
     assert memory.get_region_for_address(firmware.board.flash.start + firmware.board.flash.size - 1).is_flash
+
+
+def test_locking_writes_uicr_after_the_image_and_checks_it(export, programmed, monkeypatch):
+    memory = {0x4001_E400: 1, 0x1000_1208: 0x5A}  # NVMC is ready, and UICR leaves the port open
+
+    def write(_target, address, value):
+        programmed.append((address, value))
+        memory[address] = value
+
+    monkeypatch.setattr(NRF52, "read32", lambda _target, address: memory[address])
+    monkeypatch.setattr(NRF52, "write32", write)
+    flash(build(export, "nrf52840dk"), StubProbe(), lock=True)
+    assert programmed[2:] == [(0x4001_E504, 1), (0x1000_1208, 0), (0x4001_E504, 0), "reset"]
+    memory[0x1000_1208] = 0x5A
+    monkeypatch.setattr(NRF52, "write32", lambda *_: None)
+    with pytest.raises(DeviceError, match="did not lock"):
+        flash(build(export, "nrf52840dk"), StubProbe(), lock=True)
+    with pytest.raises(DeviceError, match="--lock closes the debug port of an nrf52840"):
+        flash(build(export, "nucleo-f429zi"), StubProbe(), lock=True)
 
 
 def test_a_probe_that_fails_gives_a_plain_error(export, monkeypatch):

@@ -10,7 +10,7 @@ import sqlite3
 import struct
 import threading
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import partial
 
 import numpy as np
@@ -18,19 +18,20 @@ import pytest
 from matplotlib.image import imread
 
 from aar.errors import DataError, StoreError
-from aar_export.uplink import UplinkKind, UplinkLayout
-from aar_host.collar.ethogram import draw_collars
+from aar_export.uplink import LOST, UplinkKind, UplinkLayout
+from aar_host.collar.ethogram import draw_collars, draw_herd
 from aar_host.collar.history import History
 from aar_host.collar.ledger import open_ledger
 from aar_host.collar.marks import Marks
 from aar_host.collar.packets import Packet
+from aar_host.collar.sheet import Sheet
 from aar_host.link import frames
 from tests.support.device import command, export_of, peak_model
 from tests.support.uplinks import payload, read
 
 MODEL = peak_model(channels=("ax", "ay", "az"), classes=("=1+1", "lying, $still$", "walking"))
 LAYOUT = UplinkLayout(MODEL)
-NOON = datetime(2026, 5, 1, 12, tzinfo=UTC)
+NOON = int(datetime(2026, 5, 1, 12, tzinfo=UTC).timestamp())
 
 
 def budget(sequence, boot=1, counts=(10, 20, 30), lost=0):
@@ -38,7 +39,7 @@ def budget(sequence, boot=1, counts=(10, 20, 30), lost=0):
 
 
 def dated(period, *arguments, **options):
-    return Packet(budget(*arguments, **options), received=NOON + timedelta(minutes=5 * period))
+    return Packet(budget(*arguments, **options), received=NOON + 300 * period)
 
 
 def rows(path):
@@ -49,7 +50,7 @@ def rows(path):
 def placed(packets):
     history = History(5, Marks(sqlite3.connect(":memory:")))
     packets = (packet if isinstance(packet, Packet) else Packet(packet) for packet in packets)
-    entries = [history.add("c", LAYOUT.decode(packet.payload)[0], packet.seconds) for packet in packets]
+    entries = [history.add("c", LAYOUT.decode(packet.payload)[0], packet.received) for packet in packets]
     return [entry and (entry.place, entry.event, entry.missed) for entry in entries], history
 
 
@@ -62,6 +63,24 @@ def test_lost_repeated_and_late_uplinks_and_restarts_show():
 def test_a_restart_shows_even_with_the_same_boot_number():
     assert placed([budget(0), budget(1), budget(0, counts=(60, 0, 0))])[0][-1] == (0, "restart", 0)
     assert placed([dated(0, 0), dated(1, 1), dated(40, 0)])[0][-1] == (0, "restart", 38)
+
+
+def test_times_show_a_silence_before_a_restart():
+    entries, history = placed([dated(0, 0), dated(1, 1), dated(1 + 864, 0, boot=2), dated(1 + 866, 2, boot=2)])
+    assert (entries[2], history.missing, history.restarts) == ((0, "restart", 863), 864, 1)
+
+
+@pytest.mark.parametrize("with_dates", [False, True])
+@pytest.mark.parametrize("before", [1000, 3096])
+def test_a_power_on_that_draws_the_same_boot_number_is_a_restart(with_dates, before):
+    packets = [dated(index, sequence) for index, sequence in enumerate([*range(before, before + 5), *range(5)])]
+    history = placed(packets if with_dates else [packet.payload for packet in packets])[1]
+    assert (history.restarts, history.missing) == (1, 0)
+
+
+def test_an_older_log_that_is_decoded_later_is_no_restart():
+    history = placed([dated(n, n) for n in (1000, 1001, 0, 1, 1000)])[1]
+    assert (history.restarts, history.missing) == (0, 998)
 
 
 def test_the_sequence_number_coming_round_is_neither_a_repeat_nor_a_restart():
@@ -123,6 +142,90 @@ def test_the_csv_continues_after_a_crash_or_an_editor(tmp_path, change):
     assert [(row["collar"], row["period"]) for row in rows(path)] == [
         (c, p) for p in "01" for c in ("'=cmd()", "Bärbel 2")
     ]
+
+
+def test_a_time_budget_of_version_1_gains_two_columns_for_version_2_and_keeps_its_rows(tmp_path):
+    path = tmp_path / "budget.csv"
+    with open_ledger(path, MODEL) as ledger:
+        ledger.add([dated(0, 0), dated(1, 1, lost=6)])
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+    before, frozen = rows(path), LAYOUT.encode(UplinkKind.BUDGET, 2, 0, [[2] * 50 + [LOST - 1] * 10])
+    for added in (1, 0):
+        with open_ledger(path, MODEL) as ledger:
+            assert len(ledger.add([dated(1, 1, lost=6), Packet(frozen)])) == added
+            assert (ledger.summary().flagged_seconds, ledger.summary().seconds["walking"]) == (50, 550)
+    *kept, new = rows(path)
+    assert kept == [row | {"flagged_seconds": "0", "flag": ""} for row in before]
+    assert (new["walking_s"], new["flagged_seconds"], new["flag"], new["event"]) == ("250", "50", "frozen", "restart")
+
+
+def herd_day(day):
+    return [
+        Packet(budget(n, boot=cow, counts=(n % 60, 60 - n % 60, 0)), f"cow-{cow}", NOON + 300 * n)
+        for n in range(288 * day, 288 * (day + 1), 1 + day)
+        for cow in range(10)
+    ]
+
+
+@pytest.mark.parametrize("happens", ["nothing", "copied", "index lost", "index damaged", "index behind", "row deleted"])
+def test_the_index_spares_reading_the_csv_and_never_outlives_it(tmp_path, monkeypatch, happens):
+    path, index = tmp_path / "budget.csv", tmp_path / ".budget.csv.index"
+    for day in range(2):
+        behind = index.read_bytes() if day else b""
+        with open_ledger(path, MODEL) as ledger:
+            ledger.add(herd_day(day))
+    contents = path.read_bytes()
+    {
+        "nothing": lambda: None,
+        "copied": lambda: os.utime(path, (1, 1)),
+        "index lost": index.unlink,
+        "index damaged": lambda: index.write_bytes(b"junk" * 2000),
+        "index behind": lambda: index.write_bytes(behind),
+        "row deleted": lambda: path.write_bytes(contents.replace(contents.splitlines(keepends=True)[50], b"")),
+    }[happens]()
+    read_rows, frame = [], Sheet.frame
+    monkeypatch.setattr(
+        Sheet, "frame", lambda *given, **named: read_rows.append(rows := frame(*given, **named)) or rows
+    )
+    with open_ledger(path, MODEL) as ledger:
+        ledger.add(herd_day(0) + herd_day(1) + herd_day(2))
+        summary = ledger.summary()
+        assert draw_herd(ledger, tmp_path / "herd.png")
+    assert (summary.added, summary.uplinks, summary.missing) == (960 + (happens == "row deleted"), 5280, 3340)
+    assert summary.seconds["=1+1"] == sum(float(row["'=1+1_s"]) for row in rows(path))
+    assert sum(map(len, read_rows)) == {"nothing": 960, "copied": 960, "index behind": 2400}.get(happens, 5280)
+
+
+def test_a_damaged_row_is_named(tmp_path):
+    with open_ledger(path := tmp_path / "budget.csv", MODEL) as ledger:
+        ledger.add([dated(0, 0), dated(1, 1), dated(2, 2)])
+    path.write_text(path.read_text().replace("2026-05-01T12:05:00Z", "01/05/2026 12:05"))
+    with pytest.raises(StoreError, match=r"line 3: .*01/05/2026"), open_ledger(path, MODEL):
+        pass
+
+
+def test_a_second_log_with_no_name_must_carry_on_from_the_first(tmp_path):
+    with open_ledger(tmp_path / "budget.csv", MODEL) as ledger:
+        ledger.add([Packet(budget(0)), Packet(budget(1))])
+        for same in ([budget(0), budget(0, boot=2)], [budget(5)]):
+            ledger.require_same_collar(list(map(Packet, same)))
+        ledger.require_same_collar([Packet(budget(0, boot=2), "collar")])
+        for other in (budget(0, boot=2), budget(0, counts=(60, 0, 0))):
+            with pytest.raises(DataError, match="Name their collar with --collar"):
+                ledger.require_same_collar([Packet(b"junk"), Packet(other)])
+
+
+def test_a_log_cut_anywhere_gives_its_whole_uplinks(monkeypatch):
+    monkeypatch.setattr("aar_host.collar.packets._CHUNK_CHARACTERS", 7)
+    message = {"deviceInfo": {"deviceName": "kuh-ä"}, "adr": True, "snr": -1.5e-3, "data": "AQID"}
+    one = json.dumps(message)
+    for whole in (f"{one}\n{one}", f"[{one},{one}"):
+        for cut in range(len(whole) - len(one) + 1, len(whole)):
+            log = read(whole[:cut].encode())
+            assert (log.packets, log.cut) == ([Packet(b"\1\2\3", "kuh-ä")], True)
+    assert read(b"0102\n010").packets == [Packet(b"\1\2")]
+    with pytest.raises(DataError, match="line 2 is neither"):
+        read(b"0102\n010\n0102")
 
 
 def test_another_file_is_left_alone_and_one_writer_at_a_time(tmp_path):

@@ -8,7 +8,6 @@ from pydantic import BaseModel
 from aar.arrays import Array
 from aar.hardware.boards import KB, STACK_BYTES
 from aar_firmware.collar import CollarPlan
-from aar_host.cycles.trace import TracedCost
 
 _CYCLES_AN_INSTRUCTION = 1.5  # outside the model, where loads of two cycles are about half of the work
 
@@ -29,16 +28,19 @@ class Activity(BaseModel):
     ram_bytes: int
 
 
-def replayed_activity(plan: CollarPlan, totals: Array, model: TracedCost, static_ram_bytes: int) -> Activity:
-    """`totals` has the seconds, instructions, bus bytes and wake-ups so far, at each of several windows."""
-    assert model.cycles is not None
+def replayed_activity(plan: CollarPlan, totals: Array, model: tuple[int, int], static_ram_bytes: int) -> Activity:
+    """`totals` has the seconds, instructions, bus bytes and wake-ups so far, at each of several windows.
+
+    `model` has the instructions and the cycles of one window.
+    """
+    model_instructions, model_cycles = np.divide(model, plan.sampling.shape.seconds).tolist()
     seconds, *counts = totals[-1] - totals[0]
     instructions, bus_bytes, wake_ups = np.divide(counts, seconds).tolist()
-    rest = max(0, instructions - model.instructions / plan.sampling.shape.seconds)
+    rest = max(0, instructions - model_instructions)
     return Activity(
         source="replay",
         instructions=round(instructions),
-        cycles=round(model.cycles / plan.sampling.shape.seconds + _CYCLES_AN_INSTRUCTION * rest),
+        cycles=round(model_cycles + _CYCLES_AN_INSTRUCTION * rest),
         bus_bytes=round(bus_bytes, 1),
         wake_ups=round(wake_ups, 2),
         ram_bytes=STACK_BYTES + static_ram_bytes,

@@ -1,5 +1,6 @@
 """The aar-host commands that replay a collar and read what it sends."""
 
+import gc
 import sys
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
@@ -130,6 +131,7 @@ def decode(
     as_json: AsJson = False,
 ) -> None:
     """Add a file of uplinks to a time budget."""
+    gc.disable()  # what it makes has no cycles, and looking for them took a fifth of the time
     from aar_export.stored import open_export
     from aar_host.collar.ledger import open_ledger
     from aar_host.collar.packets import read_uplinks

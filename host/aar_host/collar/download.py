@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -48,12 +47,12 @@ def add_periods(ledger: Ledger, log: FlashLog, collar: str | None) -> str:
 def _packets(layout: UplinkLayout, log: FlashLog) -> Iterator[Packet]:
     latest: dict[int, int] = {}
     for record in log.of(RecordKind.PERIOD):
-        received = None
+        received = 0
         with suppress(DataError):  # the ledger counts those
             period, before = layout.decode(record.body)[-1], latest.get(record.boot, 0)
             place = latest[record.boot] = before + (period.sequence - before) % (1 << SEQUENCE_BITS[period.version])
             utc = log.utc(record.boot, np.array([(place + 1) * period.windows * layout.model.shape.seconds]))
-            received = None if utc is None else datetime.fromtimestamp(round(utc[0]), UTC)
+            received = 0 if utc is None else round(utc[0])
         yield Packet(record.body, None, received)
 
 

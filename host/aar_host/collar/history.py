@@ -2,7 +2,6 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal, NamedTuple
@@ -75,7 +74,7 @@ class History:
         if original := self._original(alike, period, mark, doubted):
             self._reached[collar] = original
             return None
-        start, place = next(self._places(alike, period, doubted, logged), (None, period.sequence))
+        start, place = self._place(alike, period, doubted, logged)
         event: Literal["", "restart", "late"] = ""
         if start is None:
             number, seconds = max((s.number for s in starts), default=-1) + 1, period.windows * self._window_seconds
@@ -97,7 +96,7 @@ class History:
 
     def follows(self, collar: str, period: Period, ended: int) -> bool:
         """Whether the period belongs to a start of that collar that it has."""
-        return self.knows(collar, period) or any(self._places(self._alike(collar, period), period, ended, False))
+        return self.knows(collar, period) or self._place(self._alike(collar, period), period, ended)[0] is not None
 
     @property
     def collars(self) -> list[str]:
@@ -134,8 +133,8 @@ class History:
         """Two starts can have the same boot number. The newest comes first."""
         return [s for s in reversed(self.starts[collar]) if s.boot == period.boot and s.version == period.version]
 
-    def _places(self, alike: list[Start], period: Period, ended: int, logged: bool) -> Iterator[tuple[Start, int]]:
-        """The starts that a new period can belong to, each with its place there."""
+    def _place(self, alike: list[Start], period: Period, ended: int, logged: bool = False) -> tuple[Start | None, int]:
+        """The start that a new period belongs to, if any, and its place there."""
         for start in alike:
             if ended and start.anchor_time:
                 elapsed = ended - start.anchor_time
@@ -145,8 +144,9 @@ class History:
             else:  # a number near 0 that is far from all the others is likelier a restart than the end of a long gap
                 place = _nearest(period, start.latest)
                 fits = logged or period.sequence >= _NEAR or start.first - _NEAR <= place <= start.latest + _NEAR
-            if fits and not self.marks.get(start.collar, start.number, place)[0]:
-                yield start, place
+            if fits and (place > start.latest or not self.marks.get(start.collar, start.number, place)[0]):
+                return start, place
+        return None, period.sequence
 
     def _original(self, alike: list[Start], period: Period, mark: int, ended: int) -> tuple[int, int] | None:
         """The start and place that the period repeats. The same bytes can be news once the sequence has come round.
@@ -166,7 +166,7 @@ class History:
                     found.append((start.number, place))
                 if ended and time and time < ended - _slack(start):
                     break
-        return min((each for each in found if reached and each >= reached), default=min(found, default=None))
+        return min([each for each in found if reached and each >= reached] or found) if found else None
 
 
 def _nearest(period: Period, due: int) -> int:

@@ -50,8 +50,8 @@ class Ledger:
         entries, name_of, seconds = [], cache(one_line), self.layout.model.shape.seconds
         for packet in packets:
             periods = self._periods(packet)
-            for age, period in zip(range(len(periods) - 1, -1, -1), periods, strict=True):
-                ended = packet.seconds and round(packet.seconds - age * period.windows * seconds)
+            for offset, period in enumerate(periods, 1 - len(periods)):  # the last has just ended
+                ended = packet.received and round(packet.received + offset * period.windows * seconds)
                 if entry := self.history.add(name_of(packet.collar or UNNAMED), period, ended, logged):
                     entries.append(entry)
                 else:
@@ -69,7 +69,7 @@ class Ledger:
         if UNNAMED in self.history.collars:
             nameless = (packet for packet in packets if packet.collar is None)
             first = next(((p, packet) for packet in nameless for p in self._periods(packet, count=False)), None)
-            if first and not self.history.follows(UNNAMED, first[0], first[1].seconds):
+            if first and not self.history.follows(UNNAMED, first[0], first[1].received):
                 raise DataError(
                     f"these uplinks have no collar's name, and do not carry on from those in {self.path} that had "
                     f"none. Name their collar with --collar; if it is the same one after a restart, --collar {UNNAMED}"

@@ -25,12 +25,7 @@ _CUT_TOKEN = re.compile(r"[\w.+\\-]*\s*")
 class Packet(NamedTuple):
     payload: bytes
     collar: str | None = None
-    received: datetime | None = None  # UTC, in whole seconds
-
-    @property
-    def seconds(self) -> int:
-        """From 1970; 0 if the time is not known."""
-        return int(self.received.timestamp()) if self.received else 0
+    received: int = 0  # seconds from 1970 in UTC; 0 if the time is not known
 
 
 @dataclass
@@ -49,7 +44,7 @@ def listen(link: Link, collar: str = UNNAMED, seconds: float | None = None) -> I
     while seconds is None or time.monotonic() < started + seconds:
         for frame in link.receive():
             if frame.kind == FrameKind.UPLINK:
-                yield Packet(frame.body, collar, datetime.now(UTC).replace(microsecond=0))
+                yield Packet(frame.body, collar, int(time.time()))
             elif frame.kind == FrameKind.FAULT:
                 yield DeviceFault(frame.body)
 
@@ -73,7 +68,7 @@ def read_uplinks(stream: io.BufferedReader, collar: str | None = None) -> Uplink
             raise DataError("it is cut short in its first uplink") from None
         log.cut = True
     if all(packet.received for packet in log.packets):
-        log.packets.sort(key=lambda packet: packet.received or 0)
+        log.packets.sort(key=lambda packet: packet.received)
     return log
 
 
@@ -121,16 +116,16 @@ def _server_packet(message: Any, number: int, collar: str | None) -> Packet | No
             message = message.get("result") or message.get("data") or message
             name, stamp = message["end_device_ids"].get("device_id"), message.get("received_at")
             encoded = message.get("uplink_message", {}).get("frm_payload")
-        received = _parse_time(stamp) if stamp else None
+        received = _parse_time(stamp) if stamp else 0
         name = str(name) if name else collar
         return Packet(base64.b64decode(encoded, validate=True), name, received) if encoded else None
     except (AttributeError, KeyError, TypeError, ValueError, OverflowError) as error:
         raise DataError(f"message {number:,} is not from The Things Stack or ChirpStack 4 ({error!r})") from error
 
 
-def _parse_time(stamp: str) -> datetime:
+def _parse_time(stamp: str) -> int:
     """ISO 8601; UTC unless it says otherwise."""
     parsed = datetime.fromisoformat(stamp)
     if not 1970 < parsed.year < 2100:
         raise ValueError(f"the year {parsed.year} cannot be right")
-    return parsed.replace(tzinfo=parsed.tzinfo or UTC, microsecond=0).astimezone(UTC)
+    return int((parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).timestamp())

@@ -21,7 +21,7 @@ from aar_host.collar.activity import Activity, replayed_activity
 from aar_host.collar.battery import Battery, estimate_battery
 from aar_host.collar.power import Power
 from aar_host.collar.stimulus import read_stimulus
-from aar_host.cycles.trace import TracedCost, Tracer
+from aar_host.cycles.trace import Tracer
 from aar_host.emulators.collar import EmulatedCollar, emulated_hz, run_collar
 from aar_host.emulators.renode import find_renode
 from aar_host.link import DeviceFault, open_link
@@ -201,7 +201,7 @@ def _activity(export: Export, firmware: Firmware, plan: CollarPlan, totals: Arra
     cycles = sum(cost.cycles or 0 for cost in costs)
     if totals[-1, 0] - totals[0, 0] < _COUNTED_S:
         return cycles
-    cost = TracedCost(sum(cost.instructions for cost in costs), cycles)
+    cost = sum(cost.instructions for cost in costs), cycles
     return replayed_activity(plan, totals, cost, firmware.image.static_ram_bytes)
 
 

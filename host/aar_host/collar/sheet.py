@@ -7,6 +7,7 @@ import re
 import shutil
 import time
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 
 import polars as pl
@@ -31,6 +32,7 @@ class Sheet:
         vector = [f"v{index}" for index in range(model.graph.output.tensor.size)]
         self._values = [one_line(f"{name}_s") for name in model.classes] if model.head else vector
         self._flagged = False
+        self._seconds = cache(lambda windows: f"{windows * model.shape.seconds:.10g}")
         if self.size:
             self._check_header()
             self._mend_last_line()
@@ -111,13 +113,12 @@ class Sheet:
 
     def _row(self, entry: Entry) -> list[object]:
         period, model = entry.period, self._layout.model
-        seconds = model.shape.seconds
-        cells: list[object] = [f"{n * seconds:.10g}" for n in (period.windows, period.lost, *period.counts)]
+        cells: list[object] = [*map(self._seconds, (period.windows, period.lost, *period.counts))]
         if not model.head:
             tensor = model.graph.output.tensor
             cells.extend([""] * tensor.size if period.vector is None else tensor.real(period.vector))
         if self._flagged:
-            cells += [f"{period.flagged * seconds:.10g}", FLAGS[period.flag]]
+            cells += [self._seconds(period.flagged), FLAGS[period.flag]]
         received = time.strftime(_TIME, time.gmtime(entry.ended)) if entry.ended else ""
         return [entry.collar, received, *entry[3:], *cells, f"0x{period.payload.hex()}"]
 

@@ -91,11 +91,17 @@ class EmulatedCollar:
 
 @contextmanager
 def run_collar(
-    firmware: Firmware, sampling: Sampling, samples: Array, max_payload: int = MAX_BYTES, joined: bool = False
+    firmware: Firmware,
+    sampling: Sampling,
+    samples: Array,
+    max_payload: int = MAX_BYTES,
+    joined: bool = False,
+    host_waits_s: float = 0,
 ) -> Iterator[EmulatedCollar]:
     """`samples` is [n, 6] in g and degrees a second, at `emulated_hz`. Sleep takes no real time.
 
     The modem has `joined` already, as after a reset of the core alone, or else it does when it is asked to.
+    The cable to the PC is plugged in after `host_waits_s` of the board's time.
     """
     imu, symbols = _IMUS[sampling.imu.name], firmware.image.symbols
     facts = {
@@ -103,6 +109,7 @@ def run_collar(
         "CLOCK_ERROR": _ADXL362_CLOCK_ERROR,
         "MAX_PAYLOAD": max_payload,
         "JOINED": joined,
+        "HOST_WAITS_S": host_waits_s,
         "SYMBOLS": {name: symbols[name] & ~1 for name in _HOOKED if name in symbols},
     }
     parts = [(PLATFORMS / f"{name}.ipy").read_text("utf-8") for name in ("collar", sampling.imu.name, "rak3172")]
