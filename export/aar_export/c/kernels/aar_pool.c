@@ -28,7 +28,15 @@ POOL(aar_average_pool_s8, int8_t, int32_t, , SUM, ROUNDED_MEAN)
 POOL(aar_average_pool_s16, int16_t, int32_t, , SUM, ROUNDED_MEAN)
 POOL(aar_average_pool_f32, float, float, 0.0f, SUM, total / (float)size)
 
-#if AAR_DSP
+#if AAR_HELIUM
+static void add_four(const int8_t *x, int32_t rows, int32_t channels, aar_word *sums) {
+    __asm__ volatile("vldrw.u32 q0, [%1]\n dls lr, %2\n 1: vldrb.s32 q1, [%0]\n add %0, %3\n vadd.i32 q0, q0, q1\n"
+                     "le lr, 1b\n vstrw.32 q0, [%1]"
+                     : "+&l"(x)
+                     : "r"(sums), "r"(rows), "r"(channels)
+                     : "q0", "q1", "lr", "cc", "memory");
+}
+#elif AAR_DSP
 /* Four channels at once, in two pairs, which 256 rows cannot overflow. */
 static void add_four(const int8_t *x, int32_t rows, int32_t channels, aar_word *sums) {
     int32_t even = 0, odd = 0;

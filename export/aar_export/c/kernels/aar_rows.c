@@ -1,102 +1,83 @@
 #include "aar_rows.h"
 
+#define U AAR_UNUSED /* assembly reads its arguments from r0 to r3 */
+
 #if AAR_HELIUM
-#include <arm_mve.h>
+// clang-format off
+/* Eight rows at a time. The loop's predicate leaves out those past the end. Only q0 to q3 are free to use. */
+#define PASS(start, count, body, finish) \
+    __asm__("push {r4, lr}\n" start "dlstp.16 lr, " count "\n 1:" body "letp lr, 1b\n" finish "pop {r4, pc}\n")
+#define LOAD(q, from) "vldrh.u16 " q ", [" from "], #16\n"
+#define PEEK "vldrh.u16 q0, [r0]\n"
+#define STORE "vstrh.16 q0, [r0], #16\n"
+#define TEXT(value) #value
+#define SATURATE(bits) "vqshl.s16 q0, q0, #16 - " TEXT(bits) "\n vshr.s16 q0, q0, #16 - " TEXT(bits) "\n"
 
-/* Eight rows at a time. Where zeros past the end would not stay zeros, LANES masks them. */
-#define EACH_VECTOR(i) for (int32_t i = 0; i < count; i += 8)
-#define LANES(i) vctp16q((uint32_t)(count - (i)))
-
-void aar_rows_gather(int16_t *out, const int16_t *in, int32_t stride, int32_t count) {
-    const uint16x8_t places = vmulq_n_u16(vidupq_n_u16(0, 1), (uint16_t)stride);
-    EACH_VECTOR(i) {
-        const int16x8_t values = vldrhq_gather_shifted_offset_z_s16(in + i * stride, places, LANES(i));
-        vst1q_s16(out + i, vshrq_n_s16(vqshlq_n_s16(values, 16 - AAR_SAMPLE_BITS), 16 - AAR_SAMPLE_BITS));
-    }
+AAR_NAKED void aar_rows_gather(U int16_t *out, U const int16_t *in, U int32_t stride, U int32_t count) {
+    PASS("movs r4, #0\n vidup.u16 q1, r4, #2\n vmul.i16 q1, q1, r2\n", "r3",
+         "vldrh.u16 q0, [r1, q1]\n add r1, r1, r2, lsl #4\n" SATURATE(AAR_SAMPLE_BITS) STORE, "");
 }
 
-void aar_rows_centre(int16_t *x, int32_t centre, int32_t count) {
-    EACH_VECTOR(i) {
-        const int16x8_t high = vqshlq_n_s16(vsubq_n_s16(vld1q_s16(x + i), (int16_t)centre), 16 - AAR_MOVEMENT_BITS);
-        vstrhq_p_s16(x + i, vshrq_n_s16(high, 16 - AAR_MOVEMENT_BITS), LANES(i));
-    }
+AAR_NAKED void aar_rows_centre(U int16_t *x, U int32_t centre, U int32_t count) {
+    PASS("", "r2", PEEK "vsub.i16 q0, q0, r1\n" SATURATE(AAR_MOVEMENT_BITS) STORE, "");
 }
 
-void aar_rows_turn(int16_t *const *xyz, int32_t (*matrix)[3], int32_t count) {
-    for (int32_t i = 0; i < count; i += 4) {
-        const int32x4_t x = vldrhq_s32(xyz[0] + i), y = vldrhq_s32(xyz[1] + i), z = vldrhq_s32(xyz[2] + i);
-        AAR_UNROLL(3)
-        for (int axis = 0; axis < 3; axis++) {
-            const int32_t *const row = matrix[axis];
-            const int32x4_t sum = vmlaq_n_s32(vmlaq_n_s32(vmulq_n_s32(x, row[0]), y, row[1]), z, row[2]);
-            vstrhq_s32(xyz[axis] + i, vrshrq_n_s32(sum, 9));
-        }
-    }
+/* Four rows at a time, in 32 bits. The matrix is r4 to r12. */
+#define AXIS(signal, a, b, c) \
+    "vmul.i32 q3, q0, " a "\n vmla.s32 q3, q1, " b "\n vmla.s32 q3, q2, " c "\n vrshr.s32 q3, q3, #9\n vstrh.32 q3, [" signal "], #8\n"
+AAR_NAKED void aar_rows_turn(U int16_t *const *xyz, U int32_t (*matrix)[3], U int32_t count) {
+    __asm__("push {r4-r11, lr}\n ldm r1, {r4-r12}\n ldm r0, {r0, r1, r3}\n dlstp.32 lr, r2\n"
+            "1: vldrh.s32 q0, [r0]\n vldrh.s32 q1, [r1]\n vldrh.s32 q2, [r3]\n" AXIS("r0", "r4", "r5", "r6")
+            AXIS("r1", "r7", "r8", "r9") AXIS("r3", "r10", "r11", "r12") "letp lr, 1b\n pop {r4-r11, pc}\n");
 }
 
-int32_t aar_rows_dot(const int16_t *a, const int16_t *b, int32_t count) {
-    int32_t sum = 0;
-    for (const int16_t *const end = a + count; a < end; a += 8, b += 8) {
-        sum = vmladavaq_s16(sum, vld1q_s16(a), vld1q_s16(b));
-    }
-    return sum;
+AAR_NAKED int32_t aar_rows_dot(U const int16_t *a, U const int16_t *b, U int32_t count) {
+    PASS("movs r4, #0\n", "r2", LOAD("q0", "r0") LOAD("q1", "r1") "vmlava.s16 r4, q0, q1\n", "mov r0, r4\n");
 }
 
-int32_t aar_rows_sum(const int16_t *x, int32_t count) {
-    int32_t sum = 0;
-    EACH_VECTOR(i) {
-        sum = vaddvaq_s16(sum, vld1q_s16(x + i));
-    }
-    return sum;
+AAR_NAKED void aar_rows_products(U int16_t *const *xyz, U int32_t count, U int32_t *sums) {
+    __asm__("push {r2, r4-r11, lr}\n ldm r0, {r3, r5, r7}\n .irp x, r0, r2, r4, r6, r8, r10\n movs \\x, #0\n .endr\n"
+            "dlstp.16 lr, r1\n 1:" LOAD("q0", "r3") "vmlava.s16 r0, q0, q0\n" LOAD("q1", "r5") "vmlava.s16 r2, q1, q1\n"
+            LOAD("q2", "r7") "vmlava.s16 r4, q2, q2\n vmlava.s16 r6, q0, q1\n vmlava.s16 r8, q1, q2\n"
+            "vmlava.s16 r10, q2, q0\n letp lr, 1b\n pop {r1}\n stm r1, {r0, r2, r4, r6, r8, r10}\n pop {r4-r11, pc}\n");
 }
 
-int32_t aar_rows_peak(const int16_t *x, int32_t count) {
-    uint16x8_t peaks = vdupq_n_u16(0);
-    for (const int16_t *const end = x + count; x < end; x += 8) {
-        peaks = vmaxaq_s16(peaks, vld1q_s16(x));
-    }
-    return vmaxvq_u16(0, peaks);
+AAR_NAKED int32_t aar_rows_sum(U const int16_t *x, U int32_t count) {
+    PASS("movs r4, #0\n", "r1", LOAD("q0", "r0") "vaddva.s16 r4, q0\n", "mov r0, r4\n");
 }
 
-void aar_rows_detail(int16_t *out, const int16_t *x, int32_t gap, int32_t count) {
-    EACH_VECTOR(i) {
-        const int16x8_t around = vhaddq_s16(vld1q_s16(x + i - gap), vld1q_s16(x + i + gap));
-        vstrhq_p_s16(out + i, vhsubq_s16(vld1q_s16(x + i), around), LANES(i));
-    }
+AAR_NAKED int32_t aar_rows_peak(U const int16_t *x, U int32_t count) {
+    PASS("movs r4, #0\n", "r1", LOAD("q0", "r0") "vmaxav.s16 r4, q0\n", "mov r0, r4\n");
 }
 
-void aar_rows_subtract(int16_t *x, const int16_t *other, int32_t count) {
-    for (const int16_t *const end = x + count; x < end; x += 8, other += 8) {
-        vst1q_s16(x, vsubq_s16(vld1q_s16(x), vld1q_s16(other)));
-    }
+AAR_NAKED void aar_rows_detail(U int16_t *out, U const int16_t *x, U int32_t gap, U int32_t count) {
+    PASS("add r4, r1, r2, lsl #1\n sub r2, r1, r2, lsl #1\n", "r3",
+         LOAD("q1", "r2") LOAD("q2", "r4") "vhadd.s16 q1, q1, q2\n" LOAD("q0", "r1") "vhsub.s16 q0, q0, q1\n" STORE, "");
 }
 
-void aar_rows_scale(int16_t *x, int32_t gain, int32_t count) {
-    for (const int16_t *const end = x + count; x < end; x += 8) {
-        const int16x8_t in = vld1q_s16(x);
-        const int16x8_t even = vrshrnbq_n_s32(in, vmulq_n_s32(vmovlbq_s16(in), gain), 16);
-        vst1q_s16(x, vrshrntq_n_s32(even, vmulq_n_s32(vmovltq_s16(in), gain), 16));
-    }
+AAR_NAKED void aar_rows_subtract(U int16_t *x, U const int16_t *other, U int32_t count) {
+    PASS("", "r2", PEEK LOAD("q1", "r1") "vsub.i16 q0, q0, q1\n" STORE, "");
 }
 
-void aar_rows_magnitude(int16_t *out, const int16_t *x, int32_t count) {
-    EACH_VECTOR(i) {
-        vst1q_s16(out + i, vabsq_s16(vld1q_s16(x + i)));
-    }
+/* The gain is split at bit 16, with a low half that may be negative: x times the high half needs no rounding. */
+AAR_NAKED void aar_rows_scale(U int16_t *x, U int32_t gain, U int32_t count) {
+    PASS("vdup.16 q2, r1\n add r1, #0x8000\n asrs r1, #16\n", "r2",
+         "vldrh.u16 q1, [r0]\n vrmulh.s16 q0, q1, q2\n vmla.s16 q0, q1, r1\n" STORE, "");
 }
 
-AAR_INLINE uint16x8_t squares(const int16_t *x) {
-    const uint16x8_t values = vreinterpretq_u16_s16(vld1q_s16(x));
-    return vmulq_u16(values, values);
+AAR_NAKED void aar_rows_magnitude(U int16_t *out, U const int16_t *x, U int32_t count) {
+    PASS("", "r2", LOAD("q0", "r1") "vabs.s16 q0, q0\n" STORE, "");
 }
 
-void aar_rows_energy(int16_t *out, const int16_t *a, const int16_t *b, const int16_t *c, int32_t count) {
-    EACH_VECTOR(i) {
-        const uint16x8_t two = vaddq_u16(squares(a + i), squares(b + i));
-        const uint16x8_t energy = c ? vrshrq_n_u16(vaddq_u16(two, squares(c + i)), 9) : vrshrq_n_u16(two, 8);
-        vst1q_s16(out + i, vreinterpretq_s16_u16(energy));
-    }
+#define SQUARE(q, from) LOAD(q, from) "vmul.i16 " q ", " q ", " q "\n"
+#define TWO_SQUARES SQUARE("q0", "r1") SQUARE("q1", "r2") "vadd.i16 q0, q0, q1\n"
+AAR_NAKED void aar_rows_energy(U int16_t *out, U const int16_t *a, U const int16_t *b, U const int16_t *c, U int32_t count) {
+    __asm__("ldr r12, [sp]\n cbz r3, 2f\n");
+    PASS("", "r12", TWO_SQUARES SQUARE("q1", "r3") "vadd.i16 q0, q0, q1\n vrshr.u16 q0, q0, #9\n" STORE, "");
+    __asm__("2:\n");
+    PASS("", "r12", TWO_SQUARES "vrshr.u16 q0, q0, #8\n" STORE, "");
 }
+// clang-format on
 
 #elif AAR_DSP
 
@@ -105,7 +86,6 @@ void aar_rows_energy(int16_t *out, const int16_t *a, const int16_t *b, const int
 #define PASS(start, body, count, finish) \
     __asm__("push {r4-r10, lr}\n" start "1:" body "subs " count ", #8\n bgt 1b\n" finish "pop {r4-r10, pc}\n")
 #define EACH(text) ".irp x, r4, r5, r6, r7\n" text ".endr\n"
-#define U AAR_UNUSED
 
 #define DOT "ldm r0!, {r4-r7}\n smlad r3, r4, r8, r3\n smlad r3, r5, r9, r3\n smlad r3, r6, r10, r3\n smlad r3, r7, lr, r3\n"
 #if AAR_UNALIGNED
@@ -318,9 +298,6 @@ void aar_rows_turn(int16_t *const *xyz, int32_t (*matrix)[3], int32_t count) {
     }
 }
 
-#endif
-
-#if AAR_HELIUM || !AAR_DSP
 void aar_rows_products(int16_t *const *xyz, int32_t count, int32_t *sums) {
     for (int i = 0; i < 3; i++) {
         sums[i] = aar_rows_dot(xyz[i], xyz[i], count);
