@@ -1,13 +1,10 @@
 #include "aar_attention_pool.h"
 
 AAR_INLINE int32_t score_of(const int16_t *score, const int8_t *x, int32_t channels, int bytes) {
-    int32_t sum = 0, i = channels & ~3;
-    for (int32_t rest = i; rest < channels; rest++) {
-        sum += aar_integer_at(x, rest, bytes) * score[rest];
-    }
-    for (; i; i -= 4, x += 4 * bytes, score += 4) {
-        sum += aar_integer_at(x, 0, bytes) * score[0] + aar_integer_at(x, 1, bytes) * score[1] +
-               aar_integer_at(x, 2, bytes) * score[2] + aar_integer_at(x, 3, bytes) * score[3];
+    int32_t sum = 0;
+    AAR_UNROLL_IN_THUMB(4)
+    for (int32_t i = 0; i < channels; i++) {
+        sum += aar_integer_at(x, i, bytes) * score[i];
     }
     return sum;
 }
@@ -83,13 +80,18 @@ AAR_INLINE void weigh_lanes(const int8_t *x, int32_t rows, int32_t channels, con
     }
 }
 #else
-#define LANES 4
+#define LANES (AAR_THUMB1 ? 4 : 16) /* as many as its registers hold */
 #define score_rows(...) 0
 
 AAR_INLINE void weigh_lanes(const int8_t *x, int32_t rows, int32_t channels, const int16_t *weights, int32_t *sums) {
-    sums[0] = sums[1] = sums[2] = sums[3] = 0;
+    for (int i = 0; i < LANES; i++) {
+        sums[i] = 0;
+    }
     for (const int16_t *const end = weights + rows; weights != end; x += channels, weights++) {
-        sums[0] += x[0] * *weights, sums[1] += x[1] * *weights, sums[2] += x[2] * *weights, sums[3] += x[3] * *weights;
+        AAR_UNROLL_IN_THUMB(4)
+        for (int i = 0; i < LANES; i++) {
+            sums[i] += x[i] * *weights;
+        }
     }
 }
 #endif

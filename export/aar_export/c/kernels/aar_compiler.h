@@ -11,6 +11,9 @@
 #endif
 #elif defined(__GNUC__)
 #pragma GCC optimize("fp-contract=off", "no-unsafe-math-optimizations", "no-strict-aliasing")
+#if defined(__x86_64__) || defined(__aarch64__)
+#pragma GCC optimize("tree-vectorize", "vect-cost-model=dynamic") /* as Clang does at -O2 */
+#endif
 #endif
 #if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__
 #error "-ffast-math and -ffinite-math-only change the model's answers: compile these files without them"
@@ -85,14 +88,20 @@ typedef int32_t aar_word;
 #define AAR_HELIUM 0
 #endif
 
-#if AAR_THUMB
+#ifdef __GNUC__
 #define AAR_PRAGMA(text) _Pragma(#text)
 #define AAR_UNROLL(count) AAR_PRAGMA(GCC unroll count)
+#else
+#define AAR_UNROLL(count)
+#endif
+
+#if AAR_THUMB
+#define AAR_UNROLL_IN_THUMB AAR_UNROLL /* for a loop that a PC does better with vectors */
 /* Hides where a value came from. Else GCC makes a pointer for each row of an unrolled loop, and runs out of registers.
  */
 #define AAR_OPAQUE(value) __asm__("" : "+r"(value))
 #else
-#define AAR_UNROLL(count)
+#define AAR_UNROLL_IN_THUMB(count)
 #define AAR_OPAQUE(value) (void)0
 #endif
 

@@ -10,13 +10,16 @@ AAR_INLINE void relu(const aar_rescale *rescale, const int32_t *sums, int8_t *ou
     int8_t *const end = out + stride;
     do {
         const aar_filter f = *filter++;
+        const int64_t halves = f.rounding * (1ll << 32) + (1ll << 31);
+        AAR_UNROLL(6)
         for (int row = 0; row < AAR_BLOCK / pool; row++) {
             int32_t sum = *sums++;
             for (int i = 1; i < pool; i++) {
                 sum = aar_max(sum, *sums++);
             }
-            const int32_t y = aar_high_add(f.bias + 2 * sum, f.multiplier, f.rounding) >> f.shift;
-            out[row * stride] = (int8_t)AAR_SATURATE(y, 8);
+            const int32_t y =
+                (int32_t)(((int64_t)aar_max(f.bias + 2 * sum, 0) * f.multiplier + halves) >> 32) >> f.shift;
+            out[row * stride] = (int8_t)aar_min(y, 127);
         }
     } while (++out != end);
 }

@@ -59,7 +59,34 @@ AAR_INLINE void stage(const char *x, int32_t stride, void *staged, int32_t i, in
     }
 }
 #else
-/* Compilers turn the inner loop into vector instructions where there are any. */
+#if defined(__GNUC__) && defined(__SSE2__)
+/* On a PC, PMADDWD does eight products, and adds them in pairs. */
+typedef int8_t bytes8 __attribute__((vector_size(8), aligned(1), may_alias));
+typedef int16_t halves8 __attribute__((vector_size(16), aligned(2), may_alias));
+typedef int32_t words4 __attribute__((vector_size(16), aligned(4), may_alias));
+
+/* Two parts of the sum of `a` in lanes 0 and 2, and two of `b` in the others. */
+AAR_INLINE words4 folded(words4 a, words4 b) {
+    return (words4){a[0], b[0], a[1], b[1]} + (words4){a[2], b[2], a[3], b[3]};
+}
+
+static void multiply(const halves8 *staged, const int8_t *weights, int32_t *out, const int32_t *run) {
+    const int32_t count = run[0], vectors = (count + 7) / 8;
+    for (const int32_t *const end = out + AAR_BLOCK * run[1]; out != end; out += AAR_BLOCK, weights += count) {
+        words4 sums[AAR_BLOCK] = {{0}};
+        for (int32_t i = 0; i < vectors; i++) {
+            const halves8 w = __builtin_convertvector(((const bytes8 *)weights)[i], halves8);
+            AAR_UNROLL(6)
+            for (int row = 0; row < AAR_BLOCK; row++) {
+                sums[row] += __builtin_ia32_pmaddwd128(staged[row * vectors + i], w);
+            }
+        }
+        const words4 a = folded(sums[0], sums[1]), b = folded(sums[2], sums[3]), c = folded(sums[4], sums[5]);
+        *(words4 *)out += (words4){a[0], a[1], b[0], b[1]} + (words4){a[2], a[3], b[2], b[3]};
+        out[4] += c[0] + c[2], out[5] += c[1] + c[3];
+    }
+}
+#else
 static void multiply(const int16_t *staged, const int8_t *weights, int32_t *out, const int32_t *run) {
     const int32_t count = run[0], padded = (count + 7) & ~7;
     for (const int32_t *const end = out + AAR_BLOCK * run[1]; out != end; out += AAR_BLOCK, weights += count) {
@@ -72,10 +99,12 @@ static void multiply(const int16_t *staged, const int8_t *weights, int32_t *out,
         out[0] += a, out[1] += b, out[2] += c, out[3] += d, out[4] += e, out[5] += f;
     }
 }
+#endif
 #define multiply_lanes multiply
 
 AAR_INLINE void stage(const char *x, int32_t stride, void *staged, int32_t i, int32_t count, int bytes, int lanes) {
     (void)lanes;
+    AAR_UNROLL(6)
     for (int row = 0; row < AAR_BLOCK; row++) {
         ((int16_t *)staged)[row * ((count + 7) & ~7) + i] = (int16_t)aar_integer_at(x + row * stride, 0, bytes);
     }
