@@ -1,4 +1,4 @@
-"""What a model costs on the emulated boards, with each kernel setting."""
+"""What a model costs on the emulated boards."""
 
 import sys
 import tempfile
@@ -8,18 +8,20 @@ from pathlib import Path
 
 from aar.arrays import Array
 from aar.graph.model import Model
+from aar.hardware.boards import board_with
+from aar.hardware.targets import DEFAULT_CORE
 from aar_export.export import write_export
 from aar_export.stored import Export, Kernels
 from aar_host.bench import bench
 
-M4, M7 = "mps2-an386", "mps2-an500"
+M4 = board_with(DEFAULT_CORE).name
 WINDOWS = 5
 
 
 @dataclass(frozen=True)
 class Cost:
     instructions: int
-    cycles: int  # estimated; 0 on the M7
+    cycles: int  # estimated; 0 on a core whose timings Arm does not publish
     flash: int
     ram: int
 
@@ -32,10 +34,11 @@ def measure(export: Export, board: str = M4) -> Cost:
     return Cost(*(figure or 0 for figure in figures))
 
 
-def costs(model: Model, windows: Array, kernels: Kernels, boards: Sequence[str] = (M4,)) -> list[Cost]:
+def cost_of(model: Model, windows: Array, kernels: Kernels = "tuned", core: str = DEFAULT_CORE) -> Cost:
+    """Exported for `core`, and run on it."""
     with tempfile.TemporaryDirectory() as folder:
-        export = write_export(model, Path(folder, "export"), windows[:: -(-len(windows) // WINDOWS)], kernels)
-        return [measure(export, board) for board in boards]
+        export = write_export(model, Path(folder, "export"), windows[:: -(-len(windows) // WINDOWS)], kernels, core)
+        return measure(export, board_with(core).name)
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import astuple
 
 import numpy as np
-from costs import costs, table
+from costs import cost_of, table
 
 from aar.features import sets
 from aar.features.graphs import feature_graph
@@ -30,7 +30,7 @@ def some_of_paper_1(shape: WindowShape) -> list[str]:
 
 def row(title: str, shape: WindowShape, names: list[str]) -> list[object]:
     windows = np.random.default_rng(0).normal(500, 1000, (3, shape.steps, len(shape.channels))).astype(np.int16)
-    (cost,) = costs(Model(shape, (), feature_graph(shape, names), None), windows, "tuned")
+    cost = cost_of(Model(shape, (), feature_graph(shape, names), None), windows)
     return [title, f"{shape.steps} x {len(shape.channels)}", len(names), *astuple(cost)]
 
 

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
 from dataclasses import astuple, replace
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 import bakenn
 from ai_edge_litert import schema_py_generated as schema
 from bakenn.frontends.tflite import import_tflite
-from costs import WINDOWS, Cost, costs, measure, table
+from costs import WINDOWS, Cost, cost_of, measure, table
 
 from aar.arrays import Array
 from aar.graph.model import Model
@@ -44,6 +43,16 @@ def with_reshape_options(content: bytes) -> bytes:
     return pack(model)
 
 
+def network(key: str, folder: Path) -> tuple[Path, Model, Array]:
+    """One of NETWORKS: its file, which is kept in `folder`, its imported model and windows for it."""
+    path = folder / f"{key}.tflite"
+    if not path.exists():
+        subprocess.run([sys.executable, _KERAS, folder, *NETWORKS], check=True, capture_output=True)
+    path.write_bytes(with_reshape_options(path.read_bytes()))
+    run = import_model(path, folder, key, force=True)
+    return path, replace(run.int8_model, head=None), run.check_windows
+
+
 def bakenn_cost(path: Path, model: Model, windows: Array, use_cmsis: bool) -> Cost:
     """BakeNN's C in our bench firmware, with the same compiler and flags."""
     export = write_export(model, path.with_suffix(f".{use_cmsis}") / "export", windows[:WINDOWS])
@@ -58,29 +67,19 @@ def bakenn_cost(path: Path, model: Model, windows: Array, use_cmsis: bool) -> Co
     return measure(export)
 
 
-def rows(failures: list[str]) -> Iterator[list[object]]:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        subprocess.run([sys.executable, _KERAS, folder, *NETWORKS], check=True, capture_output=True)
-        for key, title in NETWORKS.items():
-            path = folder / f"{key}.tflite"
-            path.write_bytes(with_reshape_options(path.read_bytes()))
-            run = import_model(path, folder, key)
-            model, windows = replace(run.int8_model, head=None), run.check_windows
-            (tuned,), (layered,) = (costs(model, windows, kernels) for kernels in ("tuned", "cmsis-nn"))
-            peer = min((bakenn_cost(path, model, windows, use) for use in (True, False)), key=lambda cost: cost.cycles)
-            share = tuned.cycles / min(layered.cycles, peer.cycles)
-            if share > (0.5 if key == "cnn" else 1):
-                failures.append(f"{title} takes {share:.2f} of the cycles of the better peer")
-            for route, cost in {"tuned": tuned, "cmsis-nn": layered, "BakeNN": peer}.items():
-                yield [
-                    f"{title}, {model.graph.macs:,} MACs" * (cost is tuned),
-                    route,
-                    *astuple(cost),
-                    f"{cost.cycles / tuned.cycles:.2f}",
-                ]
+def rows(folder: Path, failures: list[str]) -> Iterator[list[object]]:
+    for key, title in NETWORKS.items():
+        path, model, windows = network(key, folder)
+        tuned, layered = (cost_of(model, windows, kernels) for kernels in ("tuned", "cmsis-nn"))
+        peer = min((bakenn_cost(path, model, windows, use) for use in (True, False)), key=lambda cost: cost.cycles)
+        share = tuned.cycles / min(layered.cycles, peer.cycles)
+        if share > (0.5 if key == "cnn" else 1):
+            failures.append(f"{title} takes {share:.2f} of the cycles of the better peer")
+        for route, cost in {"tuned": tuned, "cmsis-nn": layered, "BakeNN": peer}.items():
+            name = f"{title}, {model.graph.macs:,} MACs" * (cost is tuned)
+            yield [name, route, *astuple(cost), f"{cost.cycles / tuned.cycles:.2f}"]
 
 
-def peers_table(failures: list[str]) -> str:
+def peers_table(folder: Path, failures: list[str]) -> str:
     columns = "Network", "Route", "Instructions", "Cycles (est.)", "Flash, B", "RAM, B", "Cycles over tuned"
-    return table(columns, rows(failures))
+    return table(columns, rows(folder, failures))

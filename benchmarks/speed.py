@@ -4,24 +4,27 @@ AAR_DATASETS=... python benchmarks/speed.py [SECTION ...]
 """
 
 import argparse
+import os
 import re
 import sys
 import tempfile
 import timeit
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import astuple, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from costs import M4, M7, costs, table
+from costs import M4, cost_of, table
 
 from aar.dataset import load_windows
 from aar.graph.model import Model
+from aar.hardware.targets import TARGETS
 from aar.sensor import ACCELEROMETER
 from aar.windows import Windowing, Windows
 from aar_export.export import write_export
+from aar_export.imported.run import import_model
 from aar_host.bench import bench
 from aar_train.recipes import RECIPES
 from aar_train.runs import Run, open_run
@@ -31,6 +34,7 @@ HERE = Path(__file__).parent
 PAGE = HERE.parent / "docs" / "benchmarks.md"
 KB = 1024
 EPOCHS = 2
+COSTS = "Instructions", "Cycles (est.)", "Flash, B", "RAM, B"
 PAPER_WINDOW = Windowing(10, 25)
 OTHER_WINDOWS = [
     Windowing(2, 5, ACCELEROMETER),
@@ -39,7 +43,10 @@ OTHER_WINDOWS = [
     Windowing(30, 100),
 ]
 # Instructions, RAM and flash: our limits, and TFLite Micro with CMSIS-NN as the page describes it.
-TARGETS = {"b": (2_522_000, 8 * KB, 64 * KB), "d": (17_500_000, 40 * KB, 90 * KB), "e": (5_087_500, 12 * KB, 100 * KB)}
+LIMITS = {"b": (2_300_000, 8 * KB, 64 * KB), "d": (17_000_000, 40 * KB, 90 * KB), "e": (4_950_000, 7_900, 100 * KB)}
+# The default model's instructions on a core, over those on the M4.
+DEFAULT_RATIOS = {"cortex-m4-nofpu": 1.25, "cortex-m0plus": 7, "cortex-m55": 0.5}
+ANOMALY_CYCLES = 420_000
 STANDARD = {
     "b": (12_610_000, 86_708, 213_908),
     "d": (352_900_000, 175_316, 189_816),
@@ -72,9 +79,9 @@ class Benchmarks:
 
     def headline(self) -> str:
         def rows() -> Iterator[list[object]]:
-            for name, limits in TARGETS.items():
+            for name, limits in LIMITS.items():
                 model, run = self.network(name)
-                (cost,) = costs(model, run.check_windows, "tuned")
+                cost = cost_of(model, run.check_windows)
                 ours = cost.instructions, cost.ram, cost.flash
                 if np.greater(ours, limits).any():
                     self.failures.append(f"model {name} takes {ours}, and its limits are {limits}")
@@ -88,7 +95,7 @@ class Benchmarks:
 
     def profile(self) -> str:
         def rows() -> Iterator[list[object]]:
-            for name in TARGETS:
+            for name in LIMITS:
                 model, run = self.network(name)
                 with tempfile.TemporaryDirectory() as folder:
                     layers = bench(
@@ -105,34 +112,55 @@ class Benchmarks:
 
         return table(("Model", "Kernel", "Share", "Instructions a MAC"), rows())
 
+    def cores(self) -> str:
+        from peers import NETWORKS, network
+
+        default, (b, run) = self.run("collar"), self.network("b")
+        models = {"Default": (default.int8_model, default.check_windows), "B": (b, run.check_windows)}
+        models |= {title: network(key, self.runs / "keras")[1:] for key, title in NETWORKS.items()}
+        counts = {
+            (core, title): [cost_of(*model, kernels, core).instructions for kernels in ("tuned", "cmsis-nn")]
+            for core, target in TARGETS.items()
+            for title, model in models.items()
+            if target.cpu
+        }
+        for (core, title), (tuned, layered) in counts.items():
+            if tuned > layered:
+                self.failures.append(f"{title} is slower tuned than with CMSIS-NN on {core}")
+        for core, ratio in DEFAULT_RATIOS.items():
+            if counts[core, "Default"][0] > ratio * counts["cortex-m4", "Default"][0]:
+                self.failures.append(f"the default model takes over {ratio} times the M4's instructions on {core}")
+        cells = {key: f"{ours:,} / {theirs:,} ({ours / theirs:.2f})" for key, (ours, theirs) in counts.items()}
+        cores = dict.fromkeys(core for core, _ in counts)
+        return table(("Core", *models), ([f"`{core}`", *(cells[core, title] for title in models)] for core in cores))
+
     def models(self) -> str:
-        rows = [[name, *self._both(run.int8_model, run, (M4, M7))] for name in RECIPES if (run := self.run(name))]
-        columns = "M4 instructions", "M4 cycles (est.)", "Flash, B", "RAM, B", "M7 instructions"
-        return table(("Model", *columns), rows)
+        runs = {name: self.run(name) for name in RECIPES}
+        rows = ([name, *astuple(cost_of(run.int8_model, run.check_windows))] for name, run in runs.items())
+        return table(("Model", *COSTS), rows)
 
     def shapes(self) -> str:
         def rows() -> Iterator[list[object]]:
-            for windowing in OTHER_WINDOWS:
-                # Attention over 3,000 steps takes hours to train on a CPU.
-                for name in "be" if windowing.seconds == 30 else "bde":
+            for name in "collar", "b":
+                for windowing in OTHER_WINDOWS:
                     model, run = self.network(name, windowing)
-                    shape = model.shape
-                    window = f"{shape.steps} x {len(shape.channels)}, {shape.rate_hz:g} Hz"
-                    yield [name.upper(), window, *self._both(model, run, (M4,))]
+                    window = f"{model.shape.steps} x {len(model.shape.channels)}, {model.shape.rate_hz:g} Hz"
+                    yield [name, window, *astuple(cost_of(model, run.check_windows))]
 
-        return table(("Model", "Window", "Instructions", "Cycles (est.)", "Flash, B", "RAM, B"), rows())
-
-    def _both(self, model: Model, run: Run, boards: tuple[str, ...]) -> list[str]:
-        tuned, layered = (costs(model, run.check_windows, kernels, boards) for kernels in ("tuned", "cmsis-nn"))
-        if any(a.instructions > b.instructions or a.cycles > b.cycles for a, b in zip(tuned, layered, strict=True)):
-            self.failures.append(f"{run.folder.name} is slower tuned than with CMSIS-NN")
-        ours, theirs = ([*vars(m4).values(), *(m7.instructions for m7 in rest)] for m4, *rest in (tuned, layered))
-        return [f"{a:,}" + f" / {b:,}" * (a != b) for a, b in zip(ours, theirs, strict=True)]
+        return table(("Model", "Window", *COSTS), rows())
 
     def peers(self) -> str:
         from peers import peers_table
 
-        return peers_table(self.failures)
+        return peers_table(self.runs / "keras", self.failures)
+
+    def anomaly(self) -> str:
+        run = import_model(Path(os.environ["AAR_DATASETS"], "models", "mlperf-ad.tflite"), self.runs, "ad", force=True)
+        model = replace(run.int8_model, head=None)
+        costs = {kernels: cost_of(model, run.check_windows, kernels) for kernels in ("tuned", "cmsis-nn")}
+        if costs["tuned"].cycles > ANOMALY_CYCLES:
+            self.failures.append(f"the anomaly model takes more than {ANOMALY_CYCLES:,} cycles")
+        return table(("Route", *COSTS), ([kernels, *astuple(cost)] for kernels, cost in costs.items()))
 
     def trees(self) -> str:
         from trees import trees_table

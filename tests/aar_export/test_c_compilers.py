@@ -11,7 +11,7 @@ import pytest
 
 from aar.errors import ToolError
 from aar.graph import build, ops
-from aar.graph.core import Graph
+from aar.graph.core import Graph, Node, Tensor
 from aar.hardware.boards import board_with
 from aar.hardware.targets import TARGETS
 from aar_export.c.kernel_files import FOLDER, kernel_files
@@ -42,7 +42,8 @@ def many_kernels():
         y = net.conv(x, "int8", filters, taps=taps, stride=1, dilation=1)
         return replace(y, op=replace(y.op, low=-128, high=127), tensor=replace(y.tensor, zero_point=-128))
 
-    pooled = build.apply(ops.MaxPool(2, 2), rectified(narrow, 8, 7))
+    single = rectified(narrow, 8, 7)
+    pooled = Node(ops.MaxPool(2, 2), (single,), replace(single.tensor, rows=single.tensor.rows // 2), "pool")
     score = net.random.integers(-999, 999, 8).astype(np.int16)
     ones = np.ones(20, np.float32)
     normed = build.apply(ops.LayerNorm(ones / 3, ones / 7, 1e-5), build.as_float(wide))
@@ -50,7 +51,7 @@ def many_kernels():
     outputs = [
         *(flat(rectified(wide, 16, taps)) for taps in (1, 3, 5, 16)),
         flat(net.conv(bands, "int16", 9, taps=1, stride=1)),
-        build.apply(ops.AttentionPool(score, ones[:8], 1e-5), pooled),
+        Node(ops.AttentionPool(score, ones[:8], 1e-5), (pooled,), Tensor(1, 8), "attention"),
         flat(build.apply(ops.Activation("gelu"), normed)),
         net.attention(),
     ]
@@ -74,7 +75,7 @@ def test_clang_fuses_no_product_with_a_sum(tmp_path):
     sources = [name for name, text in files.items() if name.endswith(".c") and b"float" in text]
     save(files | {"control.c": b"float f(float a, float b) { return a * b + a; }"}, tmp_path)
     options = ["-S", "-O2", "-ffp-contract=fast", "-ffreestanding", "-Werror"]
-    Zig(find_zig()).run([*TARGETS[M4].flags, *options, *sources, "control.c"], tmp_path)
+    Zig(find_zig()).run([*TARGETS["cortex-m7"].flags, *options, *sources, "control.c"], tmp_path)
     assert [path.name for path in tmp_path.glob("*.s") if re.search(r"\svfn?m[as]", path.read_text())] == ["control.s"]
 
 

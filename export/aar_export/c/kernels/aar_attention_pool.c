@@ -41,24 +41,23 @@ AAR_INLINE void weigh_lanes(const int8_t *x, int32_t rows, int32_t channels, con
 #elif AAR_DSP
 #define LANES 4
 // clang-format off
+/* r4 to r7 are the sums of four rows, which lie r2 apart from r1 on. r8 and r9 are the score's next four weights. */
 #define QUAD(sum, address) \
-    "ldr %[word], " address "\n sxtb16 %[pair], %[word]\n smlad " sum ", %[pair], %[even], " sum "\n" \
-    "sxtb16 %[word], %[word], ror #8\n smlad " sum ", %[word], %[odd], " sum "\n"
+    "ldr r10, " address "\n sxtb16 r11, r10\n smlad " sum ", r11, r8, " sum "\n sxtb16 r10, r10, ror #8\n smlad " sum ", r10, r9, " sum "\n"
 
-/* Four rows at a time. Rows lie anywhere, so a core that loads only aligned words does none. */
-AAR_NOT_INLINE int32_t score_rows(const aar_attention_pool_params *pool, const int8_t *x, int32_t rows, int32_t *scores) {
+AAR_NAKED static void score_four(AAR_UNUSED const int16_t *score, AAR_UNUSED const int8_t *x, AAR_UNUSED int32_t channels,
+                                 AAR_UNUSED int32_t *scores) {
+    __asm__("push {r4-r11, lr}\n add r12, r1, r2\n add lr, r2, r2, lsl #1\n .irp x, r4, r5, r6, r7\n movs \\x, #0\n .endr\n"
+            "1: ldrd r10, r9, [r0], #8\n pkhbt r8, r10, r9, lsl #16\n pkhtb r9, r9, r10, asr #16\n"
+            QUAD("r7", "[r1, lr]") QUAD("r6", "[r1, r2, lsl #1]") QUAD("r5", "[r1, r2]") QUAD("r4", "[r1], #4")
+            "cmp r1, r12\n bne 1b\n stm r3, {r4-r7}\n pop {r4-r11, pc}\n");
+}
+
+/* Rows lie anywhere, so a core that loads only aligned words does none. */
+AAR_INLINE int32_t score_rows(const aar_attention_pool_params *pool, const int8_t *x, int32_t rows, int32_t *scores) {
     const int32_t channels = pool->channels, done = channels & 3 || !AAR_UNALIGNED ? 0 : rows & ~3;
-    for (const int32_t *const scores_end = scores + done; scores != scores_end; x += 3 * channels, scores += 4) {
-        const int16_t *score = pool->score;
-        int32_t a = 0, b = 0, c = 0, d = 0, left = channels, even, odd, word, pair;
-        __asm__("1: ldrd %[word], %[odd], [%[score]], #8\n pkhbt %[even], %[word], %[odd], lsl #16\n"
-                "pkhtb %[odd], %[odd], %[word], asr #16\n add %[pair], %[x], %[row], lsl #1\n"
-                QUAD("%[d]", "[%[pair], %[row]]") QUAD("%[c]", "[%[x], %[row], lsl #1]") QUAD("%[b]", "[%[x], %[row]]")
-                QUAD("%[a]", "[%[x]], #4") "subs %[left], #4\n bne 1b"
-                : [a] "+&r"(a), [b] "+&r"(b), [c] "+&r"(c), [d] "+&r"(d), [x] "+&r"(x), [score] "+&r"(score),
-                  [left] "+&r"(left), [even] "=&r"(even), [odd] "=&r"(odd), [word] "=&r"(word), [pair] "=&r"(pair)
-                : [row] "r"(channels) : "cc", "memory");
-        scores[0] = a, scores[1] = b, scores[2] = c, scores[3] = d;
+    for (int32_t row = 0; row < done; row += 4) {
+        score_four(pool->score, x + row * channels, channels, scores + row);
     }
     return done;
 }
