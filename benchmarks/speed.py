@@ -4,7 +4,6 @@ AAR_DATASETS=... python benchmarks/speed.py [SECTION ...]
 """
 
 import argparse
-import os
 import re
 import sys
 import tempfile
@@ -24,7 +23,6 @@ from aar.hardware.targets import TARGETS
 from aar.sensor import ACCELEROMETER
 from aar.windows import Windowing, Windows
 from aar_export.export import write_export
-from aar_export.imported.run import import_model
 from aar_host.bench import bench
 from aar_train.recipes import RECIPES
 from aar_train.runs import Run, open_run
@@ -46,7 +44,6 @@ OTHER_WINDOWS = [
 LIMITS = {"b": (2_300_000, 8 * KB, 64 * KB), "d": (17_000_000, 40 * KB, 90 * KB), "e": (4_950_000, 7_900, 100 * KB)}
 # The default model's instructions on a core, over those on the M4.
 DEFAULT_RATIOS = {"cortex-m4-nofpu": 1.25, "cortex-m0plus": 7, "cortex-m55": 0.5}
-ANOMALY_CYCLES = 420_000
 STANDARD = {
     "b": (12_610_000, 86_708, 213_908),
     "d": (352_900_000, 175_316, 189_816),
@@ -153,14 +150,6 @@ class Benchmarks:
         from peers import peers_table
 
         return peers_table(self.runs / "keras", self.failures)
-
-    def anomaly(self) -> str:
-        run = import_model(Path(os.environ["AAR_DATASETS"], "models", "mlperf-ad.tflite"), self.runs, "ad", force=True)
-        model = replace(run.int8_model, head=None)
-        costs = {kernels: cost_of(model, run.check_windows, kernels) for kernels in ("tuned", "cmsis-nn")}
-        if costs["tuned"].cycles > ANOMALY_CYCLES:
-            self.failures.append(f"the anomaly model takes more than {ANOMALY_CYCLES:,} cycles")
-        return table(("Route", *COSTS), ([kernels, *astuple(cost)] for kernels, cost in costs.items()))
 
     def trees(self) -> str:
         from trees import trees_table

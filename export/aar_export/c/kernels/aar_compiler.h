@@ -111,6 +111,8 @@ typedef int32_t aar_word;
  */
 #ifdef __clang__
 #define AAR_NAKED __attribute__((naked, noinline, no_instrument_function, no_stack_protector, aligned(4)))
+#elif __GNUC__ >= 11
+#define AAR_NAKED __attribute__((naked, noipa, no_instrument_function, no_stack_protector, aligned(4)))
 #else
 #define AAR_NAKED __attribute__((naked, noipa, no_instrument_function, optimize("no-stack-protector"), aligned(4)))
 #endif
