@@ -28,8 +28,8 @@ lint: setup
 
 demo: setup
 	rm -rf $(DEMO)
-	$(BIN)/aar-data simulate $(DEMO)/herd.csv
-	$(BIN)/aar-deploy --data $(DEMO)/herd.csv --board mps2-an386 --minutes 2 --runs $(DEMO)
+	$(BIN)/aar-data simulate $(DEMO)/herd.csv --animals 6 --minutes 20
+	$(BIN)/aar-deploy --data $(DEMO)/herd.csv --board mps2-an386 --minutes 1.25 --runs $(DEMO)
 
 # Not part of CI. Needs wine, micromamba and uv.
 wine: setup

@@ -3,6 +3,7 @@
 import importlib
 import re
 import shutil
+from dataclasses import replace
 from inspect import signature
 from pathlib import Path
 from pkgutil import resolve_name
@@ -13,9 +14,12 @@ import pytest
 
 from aar.curation.simulate import simulate_herd
 from aar.dataset import load_windows
+from aar.errors import ToolError
 from aar.windows import Windowing
 from aar_deploy.request import Request as DeployRequest
 from aar_export.export import Request, export_run
+from aar_host.emulators import _WHOLE_BOARD
+from aar_train.heads import lightgbm_fit
 from aar_train.settings import Settings
 from aar_train.training import train
 
@@ -33,8 +37,24 @@ def shortened(cls, **defaults):
     return lambda *args, **options: construct(**defaults | signature(construct).bind(*args, **options).arguments)
 
 
+def not_installed():
+    raise ToolError("it takes long to start, so Unicorn stands in")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def hurried():
+    """Few epochs and trees, in this process: another would load torch again, and would not be hurried."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LOKY_MAX_CPU_COUNT", "1")
+        patch.setattr(Settings, "__init__", shortened(Settings, epochs=1))
+        patch.setattr(DeployRequest, "__init__", shortened(DeployRequest, only=("collar-5hz-3ch-10s",), epochs=1))
+        patch.setattr(lightgbm_fit, "ROUNDS", 5)
+        patch.setattr(lightgbm_fit, "_RANKING_ROUNDS", 2)
+        yield
+
+
 @pytest.fixture(scope="module")
-def workspace(tmp_path_factory):
+def workspace(tmp_path_factory, hurried):
     """The files and runs that the examples name."""
     folder = tmp_path_factory.mktemp("manual")
     simulate_herd(folder / "herd.csv", animals=3, minutes=8)
@@ -69,9 +89,8 @@ def test_a_pages_examples_run(page, workspace, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(workspace, tmp_path / "work"))
     if page == "training.md":
         shutil.rmtree("runs/b")
-    monkeypatch.setattr(Settings, "__init__", shortened(Settings, epochs=1))
-    monkeypatch.setattr(DeployRequest, "__init__", shortened(DeployRequest, only=("collar-5hz-3ch-10s",), epochs=1))
-    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # another process would load torch again, and not be shortened
+    if page == "deploy.md":
+        monkeypatch.setitem(_WHOLE_BOARD, "Renode", replace(_WHOLE_BOARD["Renode"], find=not_installed))
     names = given()
     for example in EXAMPLES[page]:
         exec(example, names)
