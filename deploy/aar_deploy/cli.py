@@ -42,6 +42,8 @@ def main(
     flash: Annotated[int | None, typer.Option(parser=size, help="Flash for the model, as in 64k.")] = None,
     ram: Annotated[int | None, typer.Option(parser=size, help="RAM for the model, as in 8k.")] = None,
     battery: Annotated[float | None, typer.Option(parser=capacity, help="The cell.", show_default="2600mAh")] = None,
+    radio: Annotated[str, typer.Option(help="uart, or the LoRaWAN modem rak3172.")] = "uart",
+    region: Annotated[str, typer.Option(help="EU868, US915, AU915 or AS923.")] = "EU868",
     minutes: Annotated[float, typer.Option(help="Time allowed. Two models are always compared.")] = 10.0,
     window: Annotated[float | None, _search("Only windows of so many seconds.")] = None,
     rate: Annotated[float | None, _search("The highest rate, in Hz, if not the recordings' own.")] = None,
@@ -60,7 +62,7 @@ def main(
 
     cell_mah = Request.cell_mah if battery is None else battery
     tried = window, rate, _names(channels) or None, _names(only), seed, sensor and sensor.lower(), epochs
-    request = Request(data, board, flash, ram, cell_mah, minutes, *tried, jobs)
+    request = Request(data, board, flash, ram, cell_mah, minutes, *tried, radio.lower(), region.upper(), jobs)
 
     from aar_deploy.deploy import deploy
 
@@ -72,13 +74,13 @@ def _for_a_person(result: "Deployment") -> Iterator[RenderableType]:
     from aar.scoring.display import score_tables
 
     yield from score_tables(result.scores)
-    table = new_table("Candidate", "", "Screening", "Final", "Days", "Flash", "RAM", text_columns=2)
+    table = new_table("Candidate", "", "Screening", "Final", "µA", "Flash", "RAM", text_columns=2)
     for entry in result.candidates:
         if cost := entry.cost:
             scores = ("" if x is None else f"{x:.3f}" for x in (entry.macro_f1_int8, entry.final_macro_f1_int8))
-            sizes = (f"{n:,.0f}" for n in (cost.battery.days, cost.flash_bytes, cost.ram_bytes))
+            sizes = (f"{n:,.0f}" for n in (cost.current_ua, cost.flash_bytes, cost.ram_bytes))
             table.add_row(entry.name, entry.status, *scores, *sizes)
-    yield "Candidates, by macro F1. Days are estimated, and sizes are bytes."
+    yield "Candidates, by macro F1. The collar's current is estimated, and sizes are bytes."
     yield table
     yield from result.notes
     yield from filter(None, [result.not_tried])
@@ -88,7 +90,9 @@ def _for_a_person(result: "Deployment") -> Iterator[RenderableType]:
     else:
         yield f"Nothing was compared: {choice.name} is the only candidate scored. It is the run {result.model}."
     change = sensor.macro_f1 - sensor.recorded_macro_f1
-    yield f"Its sensor is the {choice.sensor} in {choice.mode} mode, whose model changes macro F1 by {change:+.3f}."
+    yield f"The sensor is the {choice.sensor} in {choice.mode} mode; a model of it changes macro F1 by {change:+.3f}."
+    battery, current = result.battery, result.battery.current_ua.total
+    yield f"At an estimated {current:,.1f} µA, a cell of {battery.cell_mah:,.0f} mAh lasts {battery.days:,.0f} days."
     who = "the same animal" if result.macro_f1_int8 is None else "new animals"
     interval = " (95% interval {:.3f} to {:.3f})".format(*accuracy.interval) if accuracy.interval else ""
     yield f"Macro F1 in int8 on {who}{', synthetic' * result.synthetic}: {accuracy.int8.macro_f1:.3f}{interval}."

@@ -116,7 +116,7 @@ def _deploy(
         not_tried=provenance.not_tried(results, nested),
         budget=request.limits(shipped.export.model.shape),
         agreement=shipped.export.manifest.agreement,
-        battery=shipped.battery or chosen.cost.battery,
+        battery=shipped.bench.battery or chosen.cost.battery,
         bench=shipped.bench,
         firmware=shipped.firmware,
         flash_command=provenance.flash_command(request, shipped.firmware, chosen.sensor, runs, name),

@@ -46,7 +46,7 @@ def run_finals(plan: Plan, candidates: Sequence[Candidate], outcomes: Outcomes) 
         ]
     else:  # accuracy may not choose, so all sensor modes are only shown
         contenders = options
-        for_groups = [max(options, key=lambda one: (one.sensor.filtered, one.cost.battery.days))] * len(folds)
+        for_groups = [max(options, key=lambda one: (one.sensor.filtered, -one.cost.current_ua))] * len(folds)
     unbiased = list(zip(for_groups, folds, strict=True))
     fits = _Fits(plan, [(option, k) for option in contenders for k in folds] + unbiased)
     own = {option: fits.tally([(option, k) for k in folds], "int8") for option in contenders}

@@ -10,7 +10,6 @@ import numpy as np
 from aar.dataset import load_windows
 from aar.errors import DataError
 from aar.graph.heads.base import memberships
-from aar.hardware.boards import find_board
 from aar.hardware.imus import Sensor
 from aar.io.command import progress
 from aar.windows import Windowing, Windows
@@ -86,8 +85,7 @@ class Plan:
 
     def sensors(self, candidate: Candidate) -> tuple[Sensor, ...]:
         """Aliasing is modelled on whole recordings, which one animal cannot spare for testing."""
-        driven = "lsm6dso" if "collar" in find_board(self.request.board).apps else None  # the one with a driver
-        sensors = sensors_to_try(self.split(candidate).windows, self.request.sensor or driven)
+        sensors = sensors_to_try(self.split(candidate).windows, self.request.sensor)
         return tuple(sensor for sensor in sensors if sensor.filtered or self.validation.scheme != "same-animal")
 
     def source(self, candidate: Candidate) -> Split:

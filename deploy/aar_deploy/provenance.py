@@ -51,7 +51,7 @@ def commands(plan: Plan, outcomes: Outcomes, chosen: Candidate, runs: Path, name
 def flash_command(request: Request, firmware: Built, sensor: Sensor, runs: Path, name: str) -> str | None:
     if not find_board(request.board).probe_target:
         return None
-    collar = {"sensor": sensor.imu.name, "sensor-mode": sensor.mode.name}
+    collar = {"sensor": sensor.imu.name, "sensor-mode": sensor.mode.name, **request.radio_options}
     options = {"board": request.board, "app": firmware.app} | (collar if firmware.app == "collar" else {})
     return command_line("aar-firmware flash", model=name, **options, runs=_unless_default(runs))
 

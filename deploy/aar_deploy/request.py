@@ -13,7 +13,7 @@ from aar.graph.heads import Largest
 from aar.graph.model import Model
 from aar.hardware.boards import find_board
 from aar.hardware.imus import Sensor, find_sensor
-from aar.sensor import WindowShape
+from aar.sensor import ACCELEROMETER, WindowShape
 from aar.windows import Windowing
 from aar_export.fitting import Budget
 from aar_firmware.collar import Collar
@@ -37,6 +37,8 @@ class Request:
     seed: int = Settings.seed
     sensor: str | None = None  # None: all are tried
     epochs: int | None = None  # at most
+    radio: str = Collar.radio
+    region: str = Collar.region
     jobs: int | None = None  # fits at once; None: one for each core
 
     def __post_init__(self) -> None:
@@ -44,6 +46,7 @@ class Request:
         Power(self.cell_mah)
         Settings(DEFAULT, self.seed, self.epochs)
         self.windowing(Windowing.seconds if self.window_seconds is None else self.window_seconds)
+        self.collar(find_sensor()).plan(outline(WindowShape(25, 250, ACCELEROMETER), ("a", "b")))  # checks the radio
         if self.sensor is not None:
             find_sensor(self.sensor)
         for option, value in ("minutes", self.minutes), ("flash", self.flash), ("ram", self.ram), ("jobs", self.jobs):
@@ -57,8 +60,13 @@ class Request:
     def power(self) -> Power:
         return Power(float(self.cell_mah))
 
+    @property
+    def radio_options(self) -> dict[str, str]:
+        """Those that differ from aar-firmware's defaults."""
+        return {name: value for name in ("radio", "region") if (value := getattr(self, name)) != getattr(Collar, name)}
+
     def collar(self, sensor: Sensor) -> Collar:
-        return Collar(sensor=sensor.imu.name, mode=sensor.mode.name)
+        return Collar(sensor=sensor.imu.name, mode=sensor.mode.name, radio=self.radio, region=self.region)
 
     def limits(self, shape: WindowShape) -> Budget:
         """The tighter of the budgets and of what the board has room for beside such a window."""
@@ -81,6 +89,7 @@ class Request:
             rate=self.rate_hz,
             channels=self.channels,
             sensor=self.sensor,
+            **self.radio_options,
             flash=self.flash,
             ram=self.ram,
             battery=f"{self.cell_mah:.10g}mAh",

@@ -106,5 +106,5 @@ def _in_a_line(outcome: Sequence[Option] | str) -> str:
     if isinstance(outcome, str):
         return f"left out: {outcome}"
     best = Judge().choice(outcome)
-    score, days = Judge().tally(best).macro_f1, best.cost.battery.days
-    return f"macro F1 {score:.3f} in screening, an estimated {days:,.0f} days with the {best.sensor}"
+    score, current = Judge().tally(best).macro_f1, best.cost.current_ua
+    return f"macro F1 {score:.3f} in screening, at an estimated {current:,.1f} µA with the {best.sensor}"

@@ -18,7 +18,7 @@ CONFIDENCE = 0.95
 NEGLIGIBLE_GAP, DECISIVE_GAP = 0.005, 0.02
 WEAK_GAP = 0.05  # no step leads on from a candidate that is so far behind
 HOPELESS_GAP = 0.15  # and more training animals will not bring the second model back from so far
-SAME_LIFE = 0.95  # of the longest; no estimate is closer
+SAME_CURRENT = 1.05  # times the least; no estimate is closer
 
 # Of each candidate that was screened: its options, or why it is out.
 Outcomes: TypeAlias = Mapping[Candidate, Sequence[Option] | str]
@@ -68,11 +68,13 @@ def finalists(outcomes: Outcomes) -> list[Option]:
 
 
 def choose(tallies: Mapping[Option, Tally]) -> Option:
-    """Of those that tie in accuracy, the longest-lived; and of equally long-lived ones, the most accurate."""
-    equals = tied(tallies)
-    longest = max(option.cost.battery.days for option in equals)
-    lasting = (option for option in equals if option.cost.battery.days >= SAME_LIFE * longest)
-    return max(lasting, key=lambda option: (tallies[option].macro_f1, option.cost.battery.days))
+    """Of those that tie in accuracy, the one of least current; and of equally frugal ones, the most accurate.
+
+    Days would not tell them apart, since they end at the cell's shelf life.
+    """
+    currents = {option: option.cost.current_ua for option in tied(tallies)}
+    frugal = (option for option, current in currents.items() if current <= SAME_CURRENT * min(currents.values()))
+    return max(frugal, key=lambda option: (tallies[option].macro_f1, -currents[option]))
 
 
 def tied(tallies: Mapping[Option, Tally]) -> list[Option]:

@@ -17,7 +17,6 @@ from aar_firmware.build import build
 from aar_firmware.collar import Collar
 from aar_host.bench import bench, check_image
 from aar_host.bench.results import BenchResult
-from aar_host.collar.battery import Battery, estimate_battery
 from aar_host.collar.replay import replay
 from aar_host.tools import find_tools
 
@@ -29,7 +28,6 @@ _REPLAYED_WINDOWS = 4
 class Shipped:
     export: Export
     bench: BenchResult
-    battery: Battery | None
     firmware: Built
 
 
@@ -37,16 +35,14 @@ def ship(runs: Path, name: str, request: Request, budget: Budget, sensor: Sensor
     """Export the run, build it for the board, and hold the emulated board's answers to the reference."""
     export, collar = exporting.export_run(runs, name, exporting.Request(budget=budget)), request.collar(sensor)
     count = min(VERIFIED_WINDOWS, len(export.check_windows))
-    result = bench(export, request.board, count, profile=True, power=request.power)
+    result = bench(export, request.board, count, profile=True, collar=collar, power=request.power)
     if result.mismatches:
         raise DeviceError(f"{result.mismatches} of {result.windows} answers of {name} differ from the reference")
     try:
         request.check_fits(export.model.shape, result.flash_bytes.model, result.ram_bytes.model)
     except ModelError as error:
         raise ModelError(f"{name} grew once trained on all animals: {error}; try another --seed or budget") from error
-    cycles = result.label_only.cycles.median if result.battery else None  # which says that they are a collar's
-    battery = estimate_battery(collar.plan(export.model), cycles, request.power) if cycles else None
-    return Shipped(export, result, battery, _firmware(export, request, collar))
+    return Shipped(export, result, _firmware(export, request, collar))
 
 
 def _firmware(export: Export, request: Request, collar: Collar) -> Built:
@@ -55,7 +51,7 @@ def _firmware(export: Export, request: Request, collar: Collar) -> Built:
     replays = wearable and not find_tools(request.board).emulator.startswith("Unicorn")
     replayed = _replay(export, request, collar) if replays else 0
     application = collar.plan(export.model).application if wearable else BENCH
-    firmware = build(export, request.board, application)  # last, since a replay builds with a period of its own
+    firmware = build(export, request.board, application)
     if wearable and not replays and check_image(export, firmware, export.check_windows[:VERIFIED_WINDOWS]):
         raise DeviceError("the model inside the collar's firmware does not give the reference's answers")
     return Built(
@@ -70,6 +66,7 @@ def _firmware(export: Export, request: Request, collar: Collar) -> Built:
 
 def _replay(export: Export, request: Request, collar: Collar) -> int:
     result = replay(export, request.data, _REPLAYED_WINDOWS * export.model.shape.seconds / 60, collar, request.power)
-    if result.lost_windows or result.restarts or (result.mismatches and export.model.exact):
+    differs = result.mismatches or result.window_mismatches
+    if result.lost_windows or result.restarts or (differs and export.model.exact):
         raise DeviceError("the emulated collar's uplinks differ from the PC's; aar-host replay shows how")
-    return 0 if result.mismatches else result.windows
+    return 0 if differs else result.windows

@@ -47,6 +47,10 @@ class CandidateCost(BaseModel):
     ram_bytes: int
     battery: Battery
 
+    @property
+    def current_ua(self) -> float:
+        return self.battery.current_ua.total
+
 
 @dataclass(frozen=True, eq=False)
 class Option:

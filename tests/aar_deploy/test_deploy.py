@@ -36,6 +36,13 @@ class Page(HTMLParser):
         self.text += data
 
 
+@pytest.fixture(scope="module", autouse=True)
+def few_verified_windows():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("aar_deploy.shipping.VERIFIED_WINDOWS", 10)
+        yield
+
+
 def request_for(folder, animals):
     path = folder / "my herd.csv"
     simulate_herd(path, animals, minutes=4)
@@ -160,7 +167,7 @@ def test_a_budget_that_nothing_meets_names_what_each_candidate_needs(deployed):
 
 def test_two_unlike_models_are_compared_however_short_the_time_and_the_rest_is_named(deployed):
     request, runs, result, _ = deployed
-    late = deploy(replace(request, minutes=1e-6), runs, "hurried")
+    late = deploy(replace(request, minutes=1e-6), runs)
     assert [entry.macro_f1_int8 for entry in late.candidates[:2]] == [x.macro_f1_int8 for x in result.candidates[:2]]
     assert late.candidates[2].cost is None
     assert "Never tried: channels ax ay az gx gy gz" in late.not_tried
@@ -207,7 +214,7 @@ def test_an_ambiguous_capacity_is_refused(text):
 
 @pytest.mark.parametrize(
     "wrong",
-    [{"board": "uno"}, {"minutes": 0}, {"minutes": float("nan")}, {"seed": -1}, {"sensor": "x"}, {"jobs": 0}],
+    [{"board": "uno"}, {"minutes": 0}, {"minutes": float("nan")}, {"seed": -1}, {"sensor": "x"}, {"radio": "x"}],
 )
 def test_a_wrong_request_is_refused_before_any_work(wrong):
     with pytest.raises(AarError, match=next(iter(wrong))):

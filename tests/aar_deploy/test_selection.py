@@ -37,7 +37,7 @@ def tally(accuracy, test, random):
 
 
 def option(accuracy, days, seed=0, name="collar-10hz-3ch-5s"):
-    random, cost = np.random.default_rng(seed), SimpleNamespace(battery=SimpleNamespace(days=days))
+    random, cost = np.random.default_rng(seed), SimpleNamespace(current_ua=1e5 / days)
     return Option(NAMED[name], None, cost, [tally(accuracy, fold.test, random) for fold in INNER], 0)
 
 
