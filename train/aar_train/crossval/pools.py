@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 import joblib
+import psutil
 
 from aar.errors import ToolError, missing_extra
 from aar.io.command import progress
@@ -42,7 +43,9 @@ def local_cores(scratch: Path, processes: int | None = None, deadline: float = m
 
     def run(windows: Mapping[str, Windows], jobs: Sequence[Job]) -> Iterator[Outcome]:
         count = processes or joblib.cpu_count()
-        parallel = joblib.Parallel(count, return_as="generator_unordered", batch_size=1, initializer=_end_with_parent)
+        parallel = joblib.Parallel(
+            count, return_as="generator_unordered", batch_size=1, initializer=_end_with, initargs=(os.getpid(),)
+        )
         outcomes = parallel(joblib.delayed(run_job)(windows[job.windows], job, scratch.absolute()) for job in jobs)
         try:
             with suppress(StopIteration, multiprocessing.TimeoutError):
@@ -55,15 +58,17 @@ def local_cores(scratch: Path, processes: int | None = None, deadline: float = m
     return run
 
 
-def _end_with_parent() -> None:
-    """So that a command that was killed leaves nothing training."""
+def _end_with(parent: int) -> None:
+    """So that a command that was killed leaves nothing training. On Windows, os.getppid would not show it."""
 
-    def watch(parent: int) -> None:
-        while os.getppid() == parent:
-            time.sleep(1)
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(1)
         os._exit(1)
 
-    threading.Thread(target=watch, args=[os.getppid()], daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def cluster(address: str) -> Pool:
