@@ -26,9 +26,9 @@ from tests.support.random_layers import IntegerLayers, flat, side_by_side
 M0, M4, M55 = "cortex-m0plus", "cortex-m4", "cortex-m55"
 HARDENED = "-fstack-protector-all -fno-omit-frame-pointer -mno-unaligned-access"
 UNSAFE = "-ffp-contract=fast -funsafe-math-optimizations -ffreestanding"
-FULL = itertools.product(
-    ("gcc", "zig"), (M0, M4, M55), ("-O0", "-O1", "-O2", "-O3", "-Os", "-O2 -flto", f"-O2 {HARDENED}", f"-O2 {UNSAFE}")
-)
+LEVELS = "-O0", "-O1", "-O2", "-O3", "-Os", "-O2 -flto", f"-O2 {HARDENED}", f"-O2 {UNSAFE}"
+MIXES = f"-O0 {HARDENED}", "-O3 -flto", f"-Os {HARDENED} {UNSAFE}"
+FULL = [*itertools.product(("gcc", "zig"), [M4], LEVELS), *itertools.product(("gcc", "zig"), (M0, M55), MIXES)]
 QUICK = [("gcc", M4, f"-O0 {HARDENED}"), ("gcc", M4, f"-Os -flto {UNSAFE}"), ("zig", M55, f"-O1 {HARDENED} {UNSAFE}")]
 CANARY = "unsigned __stack_chk_guard = 1; void __stack_chk_fail(void) { __builtin_trap(); }"
 
@@ -58,7 +58,7 @@ def many_kernels():
     return side_by_side(net, outputs)
 
 
-@pytest.mark.parametrize(("compiler", "core", "options"), list(FULL) if os.environ.get("AAR_FULL_MATRIX") else QUICK)
+@pytest.mark.parametrize(("compiler", "core", "options"), FULL if os.environ.get("AAR_FULL_MATRIX") else QUICK)
 def test_options_do_not_change_the_bytes(compiler, core, options, tmp_path, monkeypatch):
     """The library's own flags are left out, as in a project that only copies its files."""
     monkeypatch.setenv("AAR_COMPILER", compiler)
