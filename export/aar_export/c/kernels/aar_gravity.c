@@ -10,7 +10,7 @@ typedef struct {
 } parts;
 
 AAR_INLINE float dot(const float *a, const float *b) {
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+    return aar_times(a[0], b[0]) + aar_times(a[1], b[1]) + aar_times(a[2], b[2]);
 }
 
 AAR_INLINE int32_t count(const int16_t *row, int32_t axis) {
@@ -43,7 +43,7 @@ AAR_INLINE parts split(const aar_gravity_params *p, const posture *held, const i
     parts found = {.along = along / root};
     AAR_UNROLL(3)
     for (int32_t i = 0; i < 3; i++) {
-        found.across[i] = (movement[i] - along * held->up[i]) / root;
+        found.across[i] = (movement[i] - aar_times(along, held->up[i])) / root;
     }
     found.whole = aar_sqrt(energy) / root;
     return found;
