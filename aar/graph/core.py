@@ -144,6 +144,7 @@ class Quantiser(Protocol):
     peaks: dict[Node, Array]  # the largest magnitude in each calibration window: [windows, channels]
     patches: dict[Node, Array]  # a sample of what a node's weights multiply: [n, taps, channels]
     quantile: float | None  # of the peaks that an int8 range holds; None: use int16
+    signed_range: Callable[[Tensor, Array], Range]  # from its peaks, for a tensor that may be negative
 
 
 @dataclass(frozen=True, eq=False)

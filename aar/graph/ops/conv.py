@@ -10,7 +10,7 @@ from aar.arrays import Array
 from aar.graph.arithmetic import fixed_point, requantise
 from aar.graph.core import Node, Op, Quantiser, Range, Scaled, Tensor
 from aar.graph.gptq import quantise_weights
-from aar.graph.ranges import int16_range, relu_range
+from aar.graph.ranges import relu_range
 
 # A float layer of one tap and at most this many weights may run on a device, so its order of summation is fixed.
 FLOAT_WEIGHTS = 4096
@@ -87,24 +87,26 @@ class Conv(Op):
         return quantiser.over_time[node.inputs[0]] or node.tensor.rows > FLOAT_ROWS or not self.is_small_dense
 
     def quantised(self, node: Node, quantiser: Quantiser, *inputs: Scaled) -> Scaled:
-        x, (tensor, scale, limit) = inputs[0], self._output_range(node, quantiser)
-        across = x.channel_scale
-        if self.groups > 1:
-            across = across.repeat(len(scale) // self.groups)[:, None, None]
-        weights, patches = self.weights * across / scale[:, None, None], quantiser.patches[node] / x.channel_scale
+        x, (tensor, channel_scale, limit) = inputs[0], self._output_range(node, quantiser)
+        # With a second axis, each column repeats these scales.
+        scale, input_scale = channel_scale[: len(self.weights)], x.channel_scale[: self.weights.shape[2] * self.groups]
+        across = input_scale.repeat(len(scale) // self.groups)[:, None, None] if self.groups > 1 else input_scale
+        weights, patches = self.weights * across / scale[:, None, None], quantiser.patches[node] / input_scale
         weights, bias, weight_scale = quantise_weights(weights, self.bias / scale, patches, x.node.tensor, tensor)
-        low = tensor.zero_point if self.low == 0 else -limit
+        low = tensor.zero_point if self.low == 0 else -limit - (limit == np.iinfo(tensor.dtype).max)
         high = limit if self.high is None else min(limit, round(self.high / scale[0] / tensor.scale) + low)
         conv = replace(self, weights=weights, bias=bias, weight_scale=weight_scale, low=low, high=high)
-        return Scaled(Node(conv, (x.node,), tensor, node.name), scale)
+        return Scaled(Node(conv, (x.node,), tensor, node.name), channel_scale)
 
     def _output_range(self, node: Node, quantiser: Quantiser) -> Range:
         for user in quantiser.users[node]:
             if required := user.op.input_range(user, node, quantiser):
                 return required
+        by_column = quantiser.peaks[node].reshape(len(quantiser.peaks[node]), -1, len(self.weights))
+        peaks = np.tile(by_column.max(axis=1), by_column.shape[1])
         if self.low != 0 or quantiser.quantile is None:
-            return int16_range(node.tensor, quantiser.peaks[node])
-        return relu_range(node.tensor, quantiser.peaks[node], quantiser.quantile, shared=self.high is not None)
+            return quantiser.signed_range(node.tensor, peaks)
+        return relu_range(node.tensor, peaks, quantiser.quantile, shared=self.high is not None)
 
     def with_input_scale(self, channel_scale: Array) -> Self:
         return replace(self, weights=(self.weights * channel_scale).astype(np.float32))
@@ -133,5 +135,5 @@ class Conv(Op):
         if self.groups == 1:
             sums: Array = patches.reshape(-1, weights[0].size) @ weights.reshape(len(weights), -1).T
         else:
-            sums = np.einsum("brkc,cmk->brcm", patches, weights.reshape(self.groups, -1, self.taps))
+            sums = np.einsum("brkc,cmk->brcm", patches, weights.reshape(self.groups, -1, weights.shape[1]))
         return sums.reshape(*patches.shape[:2], -1)

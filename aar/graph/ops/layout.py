@@ -79,7 +79,9 @@ class Concat(Op):
     def output_shape(self, *inputs: Tensor) -> tuple[int, int]:
         return inputs[0].rows, sum(tensor.channels for tensor in inputs)
 
-    def quantised(self, node: Node, quantiser: Quantiser, *inputs: Scaled) -> Scaled:
+    def quantised(self, node: Node, quantiser: Quantiser, *inputs: Scaled) -> Scaled | None:
+        if len({(x.node.tensor.scale, x.node.tensor.zero_point) for x in inputs}) > 1:
+            return None
         return Scaled(node.on(*(x.node for x in inputs)), np.concatenate([x.channel_scale for x in inputs]))
 
 

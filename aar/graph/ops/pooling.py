@@ -11,11 +11,20 @@ from aar.graph.arithmetic import ordered_sum
 from aar.graph.core import Node, Op, Quantiser, Scaled, Tensor
 
 
-class Pool(Op):
-    """Windows of `size` rows. The output has the input's type, scale and zero point.
+def lowest(tensor: Tensor) -> float:
+    return -np.inf if tensor.is_float else np.iinfo(tensor.dtype).min
 
-    Only integers may have padding, and it counts for nothing.
-    """
+
+def average(windows: Array, counts: Array) -> Array:
+    """Over the first axis, where padding is zero. Integers round half away from zero, as in TFLite."""
+    if windows.dtype.kind == "f":
+        return np.asarray(ordered_sum(windows, 0)[0] / counts.astype(np.float32))
+    total = windows.sum(axis=0, dtype=np.int32)
+    return np.asarray(np.sign(total) * ((np.abs(total) + counts // 2) // counts), windows.dtype)
+
+
+class Pool(Op):
+    """Windows of `size` rows. The output has the input's type, scale and zero point. Padding counts for nothing."""
 
     size: int
     stride: int
@@ -30,7 +39,7 @@ class Pool(Op):
     def quantised(self, node: Node, quantiser: Quantiser, *inputs: Scaled) -> Scaled:
         return Scaled(node.on(inputs[0].node), inputs[0].channel_scale)
 
-    def windows(self, x: Array, fill: int = 0) -> Array:
+    def windows(self, x: Array, fill: float = 0) -> Array:
         """[size, batch, rows, channels]."""
         padded = np.pad(x, ((0, 0), self.padding, (0, 0)), constant_values=fill) if any(self.padding) else x
         return np.moveaxis(sliding_window_view(padded, self.size, axis=1)[:, :: self.stride], 3, 0)
@@ -44,18 +53,14 @@ class MaxPool(Pool):
     """The largest value of each window."""
 
     def run(self, node: Node, *inputs: Array) -> Array:
-        return np.asarray(self.windows(inputs[0], 0 if node.tensor.is_float else np.iinfo(inputs[0].dtype).min).max(0))
+        return np.asarray(self.windows(inputs[0], lowest(node.source)).max(0))
 
 
 class AveragePool(Pool):
-    """The mean of each window; integers round half away from zero, as in TFLite."""
+    """The mean of each window."""
 
     def run(self, node: Node, *inputs: Array) -> Array:
-        windows = self.windows(inputs[0])
-        if node.tensor.is_float:
-            return np.asarray(ordered_sum(windows, 0)[0] / np.float32(self.size))
-        total, counts = windows.sum(axis=0, dtype=np.int32), self.counts(node.source.rows)
-        return np.asarray(np.sign(total) * ((np.abs(total) + counts // 2) // counts), node.tensor.dtype)
+        return average(self.windows(inputs[0]), self.counts(node.source.rows))
 
 
 class WeightedMean(Op):

@@ -1,19 +1,24 @@
 """Rewrites a float graph in integers. Each operator says how; one that has no integer form stays float32."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from aar.arrays import Array
 from aar.graph import ops
-from aar.graph.core import Graph, Node, Scaled, Tensor
+from aar.graph.core import Graph, Node, Range, Scaled, Tensor
 from aar.graph.passes.calibrate import Calibration
 from aar.graph.ranges import int16_range
 
+SignedRange = Callable[[Tensor, Array], Range]
 
-def to_integers(graph: Graph, calibration: Calibration, quantile: float | None) -> Graph:
+
+def to_integers(
+    graph: Graph, calibration: Calibration, quantile: float | None, signed_range: SignedRange = int16_range
+) -> Graph:
     """Int8 ranges hold this `quantile` of the windows' peaks; with None, int16 is used instead."""
-    rewriter = _Rewriter(graph, calibration, quantile)
+    rewriter = _Rewriter(graph, calibration, quantile, signed_range)
     for node in graph.nodes:
         rewriter.add(node)
     return Graph(rewriter.as_float(graph.output))
@@ -31,9 +36,11 @@ def convert_to(node: Node, tensor: Tensor, gain: Array | float = 1.0) -> Node:
 class _Rewriter:
     """The `Quantiser` that operators are given."""
 
-    def __init__(self, graph: Graph, calibration: Calibration, quantile: float | None) -> None:
+    def __init__(
+        self, graph: Graph, calibration: Calibration, quantile: float | None, signed_range: SignedRange
+    ) -> None:
         self.users, self.peaks, self.patches = graph.users, calibration.peaks, calibration.patches
-        self.quantile = quantile
+        self.quantile, self.signed_range = quantile, signed_range
         self.done: dict[Node, Scaled] = {}
         self.over_time: dict[Node, bool] = {}
         for node in graph.nodes:
@@ -43,7 +50,7 @@ class _Rewriter:
     def add(self, node: Node) -> None:
         scaled = self._rewritten(node)
         if scaled.node.tensor.is_float and any(user.op.needs_integers(user, self) for user in self.users[node]):
-            stored = int16_range(node.tensor, self.peaks[node])
+            stored = self.signed_range(node.tensor, self.peaks[node])
             scaled = Scaled(convert_to(scaled.node, stored.tensor, 1 / stored.channel_scale), stored.channel_scale)
         self.done[node] = scaled
 

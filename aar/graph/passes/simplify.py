@@ -1,4 +1,4 @@
-"""Folds batch norms, scalings, slices, ReLUs and transposes of a float graph into their neighbours."""
+"""Folds batch norms, scalings, slices and ReLUs of a float graph into their neighbours."""
 
 from dataclasses import replace
 
@@ -10,11 +10,26 @@ from aar.graph.core import Graph, Node
 
 def simplify(graph: Graph) -> Graph:
     """An equivalent graph that no rule below can shorten."""
+    graph = without_repeats(graph)
     while True:
         folded = _fold_all(graph)
         if _ops(folded) == _ops(graph):
             return folded
         graph = folded
+
+
+def without_repeats(graph: Graph) -> Graph:
+    """Layers that want one tensor rearranged in the same way get one copy of it."""
+    seen: dict[object, Node] = {}
+
+    def share(old: Node, inputs: tuple[Node, ...]) -> Node:
+        node = replace(old, inputs=inputs)
+        if not isinstance(node.op, ops.Convert | ops.Gather | ops.Reshape | ops.Transpose):
+            return node
+        fields = (np.asarray(value).tobytes() for value in vars(node.op).values())
+        return seen.setdefault((type(node.op), *fields, *inputs, *vars(node.tensor).values()), node)
+
+    return graph.rewrite(share)
 
 
 def _ops(graph: Graph) -> list[object]:
@@ -51,19 +66,13 @@ def _fold_shared(node: Node, source: Node) -> Node | None:
 def _fold_only_user(node: Node, source: Node) -> Node | None:
     match node.op, source.op:
         case ops.Convert() as scaling, ops.Conv(low=None) as conv if node.tensor.channels == source.tensor.channels:
-            weights, bias = conv.weights * scaling.gain[:, None, None], (conv.bias - scaling.offset) * scaling.gain
-            return replace(source, op=replace(conv, weights=weights, bias=bias))
+            # With a second axis, only if all columns are scaled alike.
+            offset, gain = (values.reshape(-1, len(conv.weights)) for values in (scaling.offset, scaling.gain))
+            if (offset == offset[0]).all() and (gain == gain[0]).all():
+                weights, bias = conv.weights * gain[0, :, None, None], (conv.bias - offset[0]) * gain[0]
+                return replace(source, op=replace(conv, weights=weights, bias=bias))
         case ops.Activation(function="relu") as relu, ops.Conv(low=None) as conv:
             return replace(source, op=replace(conv, low=0.0, high=relu.ceiling))
-        case ops.Activation(function="relu"), ops.MaxPool():
+        case ops.Activation(function="relu"), ops.MaxPool() | ops.MaxPool2d():
             return replace(source, inputs=(replace(node, inputs=source.inputs, tensor=source.source),))
-        case ops.Conv(taps=1, groups=1) as conv, ops.Reshape() if _flattens_transpose(source):
-            original = source.inputs[0].inputs[0]
-            weights = conv.weights.reshape(-1, original.tensor.channels, original.tensor.rows).transpose(0, 2, 1)
-            dense = replace(conv, weights=np.reshape(weights, conv.weights.shape))
-            return replace(node, op=dense, inputs=(build.reshape(original, 1, source.name),))
     return None
-
-
-def _flattens_transpose(reshape: Node) -> bool:
-    return reshape.tensor.rows == 1 and isinstance(reshape.inputs[0].op, ops.Transpose)

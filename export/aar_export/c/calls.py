@@ -49,11 +49,11 @@ class Calls:
     def _step(self, loop: Loop, step: Step) -> list[str]:
         lines = []
         for call in step.calls:
-            arguments = (self._argument(loop, step, argument) for argument in call.arguments)
+            arguments = (self._argument(loop, step, argument, call.per_row) for argument in call.arguments)
             lines.append("failed |= " * call.can_fail + self._source.call(call.function, *arguments) + ";")
         return [f"LAYER({self._layers[step]});", *self._slide(step.node, loop.firsts(step)), *lines]
 
-    def _argument(self, loop: Loop, step: Step, argument: Argument) -> str:
+    def _argument(self, loop: Loop, step: Step, argument: Argument, per_row: int) -> str:
         first, end = loop.firsts(step), loop.ends[step]
         match argument:
             case In(index):
@@ -63,11 +63,11 @@ class Calls:
                 pointer = self.tensor(step.node, None if step.reduces else first)
                 return pointer if channel is None else f"{pointer} + {channel}"
             case Rows(times):
-                return self._number(end - first) + ("" if times is None else f" * {times}")
+                return self._number((end - first) * per_row) + ("" if times is None else f" * {times}")
             case Slot.SCRATCH | Slot.STATE:
                 return self.memory((self._plan.state if argument is Slot.STATE else self._plan.scratch)[step])
             case Slot():
-                return self._number(first if argument is Slot.FIRST else end)
+                return self._number((first if argument is Slot.FIRST else end) * per_row)
         return argument if isinstance(argument, str) else literal(argument)
 
     @staticmethod

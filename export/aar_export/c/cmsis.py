@@ -9,6 +9,7 @@ import numpy as np
 from aar.errors import ToolError
 from aar.graph import ops
 from aar.graph.core import Node
+from aar.graph.ops.planar import Pool2d, Sliding
 from aar.graph.ops.pooling import Pool
 from aar_export.c.rescale import IntegerConv
 from aar_export.c.source import CSource, Field
@@ -24,15 +25,35 @@ _HELIUM_CHANNELS = 124  # CH_IN_BLOCK_MVE: those that its depthwise kernel stage
 def has_kernel(node: Node) -> bool:
     """Its kernels of 16 bits give other types and round otherwise, so only layers from int8 to int8 go to it."""
     op = node.op
-    if not (isinstance(op, ops.Conv | Pool) and node.source.dtype == node.tensor.dtype == "int8"):
+    if not (isinstance(op, ops.Conv | Pool | Pool2d) and node.source.dtype == node.tensor.dtype == "int8"):
         return False
     # It counts in 16 bits, and is told of no padding at the end, which its kernels of one tap then leave unwritten.
-    fits = node.source.rows < 2**15 and (isinstance(op, Pool) or op.is_dense or op.weights[0].size < 2**16)
-    return fits and not (isinstance(op, ops.Conv) and op.taps == 1 and op.padding[1])
+    fits = all(length < 2**15 for _, length in _axes(node))
+    if not isinstance(op, ops.Conv):
+        return fits
+    unwritten = any(axis.size == 1 and axis.padding[1] for axis, _ in _axes(node))
+    return fits and (op.is_dense or op.weights[0].size < 2**16) and not unwritten
+
+
+def _axes(node: Node) -> list[tuple[Sliding, int]]:
+    """The image's height and width, each with its length. A series is an image one row high."""
+    op, rows = node.op, node.source.rows
+    if isinstance(op, ops.Conv2d | Pool2d):
+        return [(op.along, rows), (op.across, op.width)]
+    if isinstance(op, ops.Conv):
+        return [(Sliding(), 1), (Sliding(op.taps, op.stride, op.dilation, op.padding), rows)]
+    assert isinstance(op, Pool)
+    return [(Sliding(), 1), (Sliding(op.size, op.stride, padding=op.padding), rows)]
+
+
+def _axis_fields(axis: Sliding, length: int) -> dict[str, Field]:
+    sliding = {"taps": axis.size, "stride": axis.stride, "dilation": axis.dilation, "padding": axis.padding[0]}
+    return {"input": length, "output": axis.count(length), **sliding}
 
 
 def layer(node: Node, source: CSource) -> Step:
-    x, op = node.source, node.op
+    x, op, (height, width) = node.source, node.op, _axes(node)
+    channels = x.size // (height[1] * width[1])
     fields: dict[str, Field]
     zero_point = x.zero_point
     if isinstance(op, ops.Conv):
@@ -43,32 +64,25 @@ def layer(node: Node, source: CSource) -> Step:
         if op.is_dense and len(set(zip(multiplier, shift, strict=True))) == 1:
             kind, multiplier, shift = "dense", multiplier[:1], shift[:1]  # it has one scale for all outputs
             bias, zero_point = IntegerConv(node, op).bias.astype(np.int32), 0
-        fields = {"weights": weights, "bias": bias, "multiplier": multiplier, "shift": shift, "taps": op.taps}
-        fields |= {
-            "dilation": op.dilation,
-            "low": int(low),
-            "high": int(high),
-            "general": not _suits_one_row(op, x.rows),
-        }
+        fields = {"weights": weights, "bias": bias, "multiplier": multiplier, "shift": shift}
+        general = height[1] == 1 and not _suits_one_row(*width)
+        fields |= {"low": int(low), "high": int(high), "general": general, "filters": len(op.weights)}
         # Two columns of int16, or with Helium four of int8, each rounded up to whole vectors.
-        scratch = 4 * (op.taps * x.channels + 15 & ~15)
+        taps = op.weights.shape[1]
+        scratch = 4 * (taps * channels + 15 & ~15)
         if kind == "depthwise" and source.target.instruction_set == "helium":
-            scratch = 4 * op.taps * _HELIUM_CHANNELS
+            scratch = 4 * taps * _HELIUM_CHANNELS
     else:
-        assert isinstance(op, Pool)
-        kind = "max_pool" if isinstance(op, ops.MaxPool) else "average_pool"
-        fields, scratch = {"taps": op.size, "low": -128, "high": 127}, 4 * x.channels
+        kind = "max_pool" if isinstance(op, ops.MaxPool | ops.MaxPool2d) else "average_pool"
+        fields, scratch = {"low": -128, "high": 127, "filters": channels}, 4 * channels
     source.use("aar_cmsis")
     params = source.struct(
         "aar_cmsis_params",
         kind,
         **fields,
-        input_rows=x.rows,
-        channels=x.channels,
-        rows=node.tensor.rows,
-        filters=node.tensor.channels,
-        stride=op.stride,
-        padding=op.padding[0],
+        height=_axis_fields(*height),
+        width=_axis_fields(*width),
+        channels=channels,
         input_zero_point=zero_point,
         zero_point=node.tensor.zero_point,
         scratch_bytes=scratch,
@@ -76,10 +90,10 @@ def layer(node: Node, source: CSource) -> Step:
     return Step(node, call(f"aar_cmsis_{kind}", params, In(0), OUT, SCRATCH, can_fail=True), scratch_bytes=scratch)
 
 
-def _suits_one_row(conv: ops.Conv, rows: int) -> bool:
+def _suits_one_row(axis: Sliding, rows: int) -> bool:
     """With Helium, its kernel for images of one row gives wrong ends for some strides, and refuses uneven padding."""
-    before, after = conv.padding
-    return conv.stride == 1 and after - before in (0, 1) and after < conv.taps <= rows
+    before, after = axis.padding
+    return axis.stride == 1 and after - before in (0, 1) and after < axis.size <= rows
 
 
 def files(release: Path | None) -> dict[str, bytes]:

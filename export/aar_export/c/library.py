@@ -13,6 +13,7 @@ from aar_export.c.description import Kernels, Layer, Library
 from aar_export.c.heads import TreeStyle, lower_head
 from aar_export.c.kernel_files import FLAGS, STACK_BYTES, code_bytes, kernel_files
 from aar_export.c.ops import lower
+from aar_export.c.ops.planar import decomposed
 from aar_export.c.packages import package_files
 from aar_export.c.plan import make_plan, with_window_converted_for_each_reader
 from aar_export.c.sequence import lower_sequence
@@ -53,7 +54,7 @@ def save(contents: dict[str, bytes], folder: Path) -> None:
 def generate(model: Model, options: Options) -> tuple[Library, dict[str, bytes]]:
     """The library's description, and its files by their place in c/."""
     source, vector = CSource(options.target), model.graph.output.tensor
-    graph = with_window_converted_for_each_reader(model.graph)
+    graph = decomposed(with_window_converted_for_each_reader(model.graph), options.kernels, options.target)
     steps = lower(graph, options.kernels, source)
     head = lower_head(model.head, vector, source, options.trees, options.flash_bytes) if model.head else None
     sequence = lower_sequence(model, source) if head else None

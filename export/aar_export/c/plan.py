@@ -12,7 +12,8 @@ from aar_export.c.loops import Loop, group
 from aar_export.c.steps import Step
 
 # A larger tile saves a little time, so it is taken if it costs only a little memory.
-_TILES = (24, 12, 6)
+# The last is no tiling at all: a short, deep network can need more for its layers' overlaps than for whole tensors.
+_TILES = (24, 12, 6, 1 << 24)
 _SLACK_BYTES, _SLACK_SHARE = 1024, 1.05
 
 

@@ -43,6 +43,7 @@ class Call:
     function: str
     arguments: tuple[Argument, ...]
     can_fail: bool = False  # it returns nonzero if it does
+    per_row: int = 1  # of the kernel's rows in each of the tile's; FIRST, END and ROWS count in the kernel's
 
 
 def call(function: str, *arguments: Argument, can_fail: bool = False) -> list[Call]:

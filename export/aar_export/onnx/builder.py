@@ -84,6 +84,10 @@ class OnnxBuilder:
     def pad_rows(self, x: str, padding: tuple[int, int], fill: Array) -> str:
         return self.op("Pad", x, int64(*padding), fill, int64(1)) if any(padding) else x
 
+    def take(self, x: str, places: Array, fill: Array) -> str:
+        """Rows by their number; -1 takes a row of `fill`."""
+        return self.op("Gather", self.pad_rows(x, (0, int((places < 0).any())), fill), places.astype(np.int32), axis=1)
+
     def split_rows(self, x: str, rows: int) -> list[str]:
         names = [f"{self.layer}/{len(self.nodes)}.{row}" for row in range(rows)]
         self.nodes.append(helper.make_node("Split", [x], names, axis=1, num_outputs=rows))

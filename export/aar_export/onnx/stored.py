@@ -6,11 +6,22 @@ VNNI and its products of unsigned bytes never do. Int16, which few of its kernel
 
 import numpy as np
 
+from aar.arrays import Array
 from aar.graph.core import Tensor
+from aar.graph.ops.pooling import lowest
 from aar_export.onnx.builder import OnnxBuilder, Value
 
 CARRIER = {"int8": "uint8", "int16": "int32", "float32": "float32"}
 LIFT = {"int8": 128, "int16": 0, "float32": 0}
+
+
+def zero_of(tensor: Tensor) -> Array:
+    """Real zero, as it travels."""
+    return np.array(tensor.zero_point + LIFT[tensor.dtype], CARRIER[tensor.dtype])
+
+
+def lowest_of(tensor: Tensor) -> Array:
+    return np.array(lowest(tensor) + LIFT[tensor.dtype], CARRIER[tensor.dtype])
 
 
 def carry(net: OnnxBuilder, x: Value, dtype: str) -> str:

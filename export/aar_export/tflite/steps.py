@@ -7,9 +7,10 @@ from ai_edge_litert import schema_py_generated as schema
 
 from aar.arrays import Array
 from aar.graph.core import Tensor
+from aar.graph.ops.planar import Sliding
 from aar_export.tflite.builder import FLOAT, Format, Operand, Shape, TfliteBuilder, Value, image, int32
 
-ROWS, CHANNELS = 2, 3
+HEIGHT, ROWS, CHANNELS = 1, 2, 3
 
 # TFLite Micro's CONCATENATION takes no more.
 MAX_JOINED = 10
@@ -47,6 +48,32 @@ def join(net: TfliteBuilder, parts: Sequence[Value], axis: int) -> Value:
         return join(net, groups, axis)
     shape = _resized(parts[0].shape, axis, sum(part.shape[axis] for part in parts))
     return net.op("CONCATENATION", *parts, shape=shape, options=schema.ConcatenationOptionsT(axis))
+
+
+def pad(net: TfliteBuilder, x: Value, amounts: dict[int, tuple[int, int]], fill: float | None = None) -> Value:
+    """By axis, with real zero or else with the float `fill`."""
+    table = np.array([amounts.get(axis, (0, 0)) for axis in range(len(x.shape))], np.int32)
+    if not table.any():
+        return x
+    shape = tuple(map(int, x.shape + table.sum(axis=1)))
+    return (
+        net.op("PAD", x, table, shape=shape)
+        if fill is None
+        else net.op("PADV2", x, table, np.float32(fill), shape=shape)
+    )
+
+
+def own_padding(x: Value, height: Sliding, width: Sliding) -> int | None:
+    """The kind of padding by which a convolution or a pooling would pad `x` like this, if there is one."""
+    if not any(height.padding + width.padding):
+        return int(schema.Padding.VALID)
+    axes = zip((height, width), x.shape[HEIGHT:], strict=False)
+    same = all(np.array_equal(axis.steps(length), axis.same(length).steps(length)) for axis, length in axes)
+    return int(schema.Padding.SAME) if same else None
+
+
+def slid(x: Value, height: Sliding, width: Sliding, channels: int) -> Shape:
+    return 1, height.count(x.shape[HEIGHT]), width.count(x.shape[ROWS]), channels
 
 
 def total(net: TfliteBuilder, x: Value, axis: int) -> Value:

@@ -75,6 +75,31 @@ def _paired(layer: IntegerConv) -> Method:
     )
 
 
+def _crossed(layer: IntegerConv) -> Method:
+    weights = padded(layer.conv.weights.reshape(len(layer.conv.weights), -1), 0, 4).astype(np.int64)
+    quads, values = len(weights) // 4, weights.shape[1]
+    group = _largest_group(np.abs(weights[::2]) + np.abs(weights[1::2]))
+    words = (weights[::2] + (weights[1::2] << _LANE)).astype(np.int32).reshape(quads, 2, values).swapaxes(1, 2)
+    groups = [words[:, first : first + group].ravel() for first in range(0, values, group)]
+    return Method(
+        "aar_conv_crossed",
+        "aar_conv_crossed",
+        np.concatenate(groups),
+        run_fields(layer) | {"group": group},
+        receptive_field=layer.conv.receptive_field,
+        staged_bytes=8 * values,
+        cycles=quads * (19 * values + 190 * len(groups) - 70) + 22 * values + 140 * len(groups),
+        stages_first=False,
+        excess=np.resize([len(groups) << _LANE - 1, 0], len(layer.conv.weights)),
+        filter_multiple=4,
+    )
+
+
+def _crosses(layer: IntegerConv) -> bool:
+    """Each weight takes two bytes, which a large layer cannot spare."""
+    return layer.conv.groups == 1 and layer.node.source.dtype == "int8" and layer.conv.weights.size <= 1 << 15
+
+
 def _sliding(layer: IntegerConv) -> Method:
     """Any number of taps but 5 is so many fours and threes."""
     conv, x = layer.conv, layer.node.source
@@ -134,6 +159,7 @@ KERNELS = (
     Kernel(lambda layer: layer.conv.groups > 1, depthwise),
     Kernel(_is_single, _single),
     Kernel(lambda layer: layer.conv.groups == 1, _paired),
+    Kernel(_crosses, _crossed),
     Kernel(partial(_slides, "int16"), _sliding),
     Kernel(partial(_slides, "int8"), partial(_packed, pairs=2)),
     Kernel(partial(_slides, "int8"), partial(_packed, pairs=3)),

@@ -5,11 +5,41 @@ from aar.graph import ops
 from aar.graph.core import Graph, Input
 from aar_export.c import cmsis
 from aar_export.c.description import Kernels
-from aar_export.c.ops import attention, bands, conv, features, gravity, imported, layout, pooling, recurrent, rowwise
+from aar_export.c.ops import (
+    attention,
+    bands,
+    conv,
+    features,
+    fused_lstm,
+    gather,
+    gravity,
+    imported,
+    layout,
+    planar,
+    pooling,
+    rectifiers,
+    recurrent,
+    rowwise,
+)
 from aar_export.c.source import CSource
 from aar_export.c.steps import Rules, Step
 
-_FAMILIES = attention, bands, conv, features, gravity, imported, layout, pooling, recurrent, rowwise
+_FAMILIES = (
+    attention,
+    bands,
+    conv,
+    features,
+    fused_lstm,
+    gather,
+    gravity,
+    imported,
+    layout,
+    planar,
+    pooling,
+    rectifiers,
+    recurrent,
+    rowwise,
+)
 RULES: Rules = {op: rule for family in _FAMILIES for op, rule in family.RULES.items()}
 
 

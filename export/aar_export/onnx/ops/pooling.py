@@ -2,32 +2,42 @@
 
 import numpy as np
 
+from aar.arrays import Array
 from aar.graph import ops
 from aar.graph.core import Node
 from aar_export.onnx.builder import OnnxBuilder, Rules, by_precision
 from aar_export.onnx.ordered import ordered_sum
-from aar_export.onnx.stored import CARRIER, LIFT, carry, stored
+from aar_export.onnx.stored import LIFT, carry, lowest_of, stored
 
 
 def _pool(net: OnnxBuilder, node: Node, op: ops.MaxPool | ops.AveragePool, x: str) -> str:
-    return net.transpose(net.op(type(op).__name__, net.transpose(x), kernel_shape=[op.size], strides=[op.stride]))
+    layout = {"kernel_shape": [op.size], "strides": [op.stride], "pads": op.padding}
+    return net.transpose(net.op(type(op).__name__, net.transpose(x), **layout))
+
+
+def _windows(net: OnnxBuilder, node: Node, op: ops.MaxPool | ops.AveragePool, x: str, fill: Array) -> str:
+    return net.windows(net.pad_rows(x, op.padding, fill), node.tensor.rows, op.size, op.stride)
 
 
 def _integer_max_pool(net: OnnxBuilder, node: Node, op: ops.MaxPool, x: str) -> str:
-    dtype = node.source.dtype
-    x = net.pad_rows(x, op.padding, np.array(np.iinfo(dtype).min + LIFT[dtype], CARRIER[dtype]))
-    return net.reduce("Max", net.windows(x, node.tensor.rows, op.size, op.stride), 2, keep=False)
+    return net.reduce("Max", _windows(net, node, op, x, lowest_of(node.source)), 2, keep=False)
 
 
-def _ordered_average_pool(net: OnnxBuilder, node: Node, op: ops.AveragePool, x: str) -> str:
-    total = ordered_sum(net, net.windows(x, node.tensor.rows, op.size, op.stride), 2, keep=False)
-    return net.op("Div", total, np.float32(op.size))
+def _exact_average_pool(net: OnnxBuilder, node: Node, op: ops.AveragePool, x: str) -> str:
+    return average(net, node, _windows(net, node, op, *summable(net, node, x)), op.counts(node.source.rows))
 
 
-def _integer_average_pool(net: OnnxBuilder, node: Node, op: ops.AveragePool, x: str) -> str:
-    x = net.pad_rows(stored(net, x, node.source, "int32"), op.padding, np.array(0, np.int32))
-    total = net.reduce("Sum", net.windows(x, node.tensor.rows, op.size, op.stride), 2, keep=False)
-    counts = op.counts(node.source.rows)
+def summable(net: OnnxBuilder, node: Node, x: str) -> tuple[str, Array]:
+    """The stored values in a type that holds their sums, and its zero."""
+    dtype = "float32" if node.source.is_float else "int32"
+    return stored(net, x, node.source, dtype), np.zeros((), dtype)
+
+
+def average(net: OnnxBuilder, node: Node, windows: str, counts: Array) -> str:
+    """Of `summable` values, [batch, rows, values in a window, channels]."""
+    if node.source.is_float:
+        return net.op("Div", ordered_sum(net, windows, 2, keep=False), counts.astype(np.float32))
+    total = net.reduce("Sum", windows, 2, keep=False)
     nudged = net.op("Add", total, net.op("Mul", net.op("Sign", total), counts // 2))
     return carry(net, net.op("Div", nudged, counts), node.tensor.dtype)
 
@@ -59,7 +69,7 @@ def _pearson(net: OnnxBuilder, node: Node, op: ops.Pearson, x: str) -> str:
 
 
 RULES: Rules = {
-    ops.AveragePool: by_precision(_pool, _ordered_average_pool, _integer_average_pool),
+    ops.AveragePool: by_precision(_pool, _exact_average_pool, _exact_average_pool),
     ops.MaxPool: by_precision(_pool, integer=_integer_max_pool),
     ops.Mean: by_precision(_mean, integer=_integer_mean),
     ops.Pearson: _pearson,

@@ -1,5 +1,6 @@
 """GRU and LSTM, as a Scan of the reference's own cell."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,19 +60,32 @@ def step(net: OnnxBuilder, op: Recurrent, inputs: str, *state: str) -> list[str]
     return [net.cast(x, CARRIER[node.tensor.dtype]) for x in after]
 
 
-def _recurrent(net: OnnxBuilder, node: Node, op: Recurrent, x: str) -> str:
-    dtype, body = CARRIER[node.tensor.dtype], OnnxBuilder(ordered=False)
+def scan(
+    net: OnnxBuilder, x: str, dtype: str, width: int, starts: Sequence[int], step: Callable[..., list[str]]
+) -> str:
+    """The first state after each row of `x`. Each state starts as `width` times one of `starts`.
+
+    `step(builder, row, *state)` gives the next state. All are [batch, 1, channels], of `dtype`.
+    """
+    body = OnnxBuilder(ordered=False)
     body.layer, body.constants = f"{net.layer}/{len(net.nodes)}/cell", net.constants  # it reads the outer constants
-    state, row = [f"{body.layer}/state_{i}" for i in range(op.states)], f"{body.layer}/row"
-    after = step(body, op, body.op("Unsqueeze", row, int64(1)), *state)
+    state, row = [f"{body.layer}/state_{i}" for i in range(len(starts))], f"{body.layer}/row"
+    after = step(body, body.op("Unsqueeze", row, int64(1)), *state)
     ends = ([*state, row], [*after, body.op("Squeeze", after[0], int64(1))])
     typed = ([helper.make_tensor_value_info(name, element_type(dtype), None) for name in end] for end in ends)
-    zeros = net.op("Mul", net.slice(net.slice(x, 1, 0, 1), 2, 0, op.width), np.zeros((), dtype))
-    results = [f"{body.layer}/result_{i}" for i in range(op.states + 1)]
+    zeros = net.op("Mul", net.slice(net.slice(x, 1, 0, 1), 2, 0, width), np.zeros((), dtype))
+    first = [net.op("Add", zeros, np.array(start, dtype)) if start else zeros for start in starts]
+    results = [f"{body.layer}/result_{i}" for i in range(len(starts) + 1)]
     options = {"num_scan_inputs": 1, "scan_input_axes": [1], "scan_output_axes": [1]}
     cell = helper.make_graph(body.nodes, "cell", next(typed), next(typed))
-    net.nodes.append(helper.make_node("Scan", [*[zeros] * op.states, x], results, body=cell, **options))  # type: ignore[arg-type]
+    net.nodes.append(helper.make_node("Scan", [*first, x], results, body=cell, **options))  # type: ignore[arg-type]
     return results[-1]
+
+
+def _recurrent(net: OnnxBuilder, node: Node, op: Recurrent, x: str) -> str:
+    return scan(
+        net, x, CARRIER[node.tensor.dtype], op.width, [0] * op.states, lambda body, *rows: step(body, op, *rows)
+    )
 
 
 RULES: Rules = {ops.Gru: _recurrent, ops.Lstm: _recurrent}

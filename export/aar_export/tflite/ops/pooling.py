@@ -5,15 +5,43 @@ from ai_edge_litert import schema_py_generated as schema
 
 from aar.graph import ops
 from aar.graph.core import Node
+from aar.graph.ops.gather import ZERO
+from aar.graph.ops.planar import Sliding, positions
 from aar_export.tflite import steps
 from aar_export.tflite.builder import Rules, TfliteBuilder, Value, image
-from aar_export.tflite.steps import CHANNELS, ROWS, arithmetic, as_float, cut, dot_rows, total, transpose, unit_rows
+from aar_export.tflite.steps import (
+    CHANNELS,
+    HEIGHT,
+    ROWS,
+    arithmetic,
+    as_float,
+    cut,
+    dot_rows,
+    own_padding,
+    slid,
+    total,
+    transpose,
+    unit_rows,
+)
 
 
 def _pool(net: TfliteBuilder, node: Node, op: ops.MaxPool | ops.AveragePool, x: Value) -> Value:
-    kind = "MAX_POOL_2D" if isinstance(op, ops.MaxPool) else "AVERAGE_POOL_2D"
-    options = schema.Pool2DOptionsT(schema.Padding.VALID, op.stride, 1, filterWidth=op.size, filterHeight=1)
-    return net.op(kind, x, shape=image(node.tensor.rows, x.channels), options=options)
+    return pool(net, x, isinstance(op, ops.MaxPool), Sliding(), Sliding(op.size, op.stride, padding=op.padding))
+
+
+def pool(net: TfliteBuilder, x: Value, is_max: bool, height: Sliding, width: Sliding) -> Value:
+    """Padding that TFLite has no name for is added in float32, where an average can round a tie the other way."""
+    kind, shape = "MAX_POOL_2D" if is_max else "AVERAGE_POOL_2D", slid(x, height, width, x.channels)
+    options = schema.Pool2DOptionsT(own_padding(x, height, width), width.stride, height.stride, width.size, height.size)
+    if options.padding is not None:
+        return net.op(kind, x, shape=shape, options=options)
+    options.padding, fill = schema.Padding.VALID, float(np.finfo(np.float32).min) * is_max
+    padded = steps.pad(net, as_float(net, x), {HEIGHT: height.padding, ROWS: width.padding}, fill)
+    y = net.op(kind, padded, shape=shape, options=options)
+    if not is_max:
+        shares = (positions(x.shape[HEIGHT], x.rows, height, width) != ZERO).mean(axis=1, dtype=np.float32)
+        y = arithmetic(net, "DIV", y, shares.reshape(*shape[:-1], 1))
+    return y if x.dtype == "float32" else net.op("CAST", net.op("ROUND", y), like=x)
 
 
 def _mean(net: TfliteBuilder, node: Node, op: ops.Mean, x: Value) -> Value:

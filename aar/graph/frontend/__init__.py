@@ -1,0 +1,1 @@
+"""From tensors of any rank to the graph's rows and channels. Torch tracing and every importer build on this."""
