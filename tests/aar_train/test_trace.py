@@ -10,6 +10,7 @@ from aar.sensor import ACCELEROMETER, GYROSCOPE, WindowShape
 from aar_train import blocks
 from aar_train.tracing.trace import trace
 from tests.support.graphs import random_windows
+from tests.support.torch_models import CHANNELS, MODULES, STEPS
 
 
 class Network(nn.Module):
@@ -128,15 +129,35 @@ def test_batch_norm_relu_and_flattening_cost_no_operator():
     assert kinds == [ops.Convert, ops.Conv, ops.MaxPool, ops.Reshape, ops.Conv]
 
 
+@pytest.mark.parametrize("make", MODULES)
+def test_recurrent_layers_a_second_axis_and_rearrangements_compute_what_torch_does(make):
+    torch.manual_seed(0)
+    module = nn.Sequential(blocks.Normalise(torch.zeros(3), torch.full((3,), 700)), make())
+    windows = random_windows(20, STEPS, CHANNELS)
+    expected = module.eval()(torch.from_numpy(windows).float()).detach().numpy()
+    graph = trace(module, WindowShape(10.0, STEPS, ACCELEROMETER))
+    np.testing.assert_allclose(graph.run(windows), expected, atol=1e-4)
+
+
+def test_every_obstacle_is_listed_in_the_order_of_the_layers():
+    module = stack(nn.Mish(), nn.MaxPool1d(2, dilation=2), nn.Mish(), nn.Flatten(), nn.Softplus())
+    with pytest.raises(ModelError, match=r"2 reasons:\n1. mish in layer layers.0.*layers.2.*layers.4.*\n2. .*dilated"):
+        trace(module, SHAPE)
+
+
 @pytest.mark.parametrize(
     ("module", "message"),
     [
-        (stack(nn.Conv1d(6, 4, 3), nn.ELU()), r"elu in layer layers.1 \(ELU\).*not supported"),
-        (stack(nn.Conv1d(6, 4, 3, groups=2)), "layers.0.*groups must be 1"),
+        (stack(nn.Conv1d(6, 4, 3), nn.Mish()), r"mish in layer layers.1 \(Mish\).*not supported"),
+        (Network(lambda m, x: m.gru(x)[0][:, -1], gru=nn.GRU(6, 4)), "layer gru.*batch_first"),
+        (Network(lambda m, x: m.lstm(x)[1][1][0], lstm=nn.LSTM(6, 4, batch_first=True)), "LSTM's cell"),
+        (Network(lambda m, x: x.softmax(0).flatten(1)), "softmax in .*batch dimension"),
+        (Network(lambda m, x: x.flip(0).flatten(1)), "flip in .*batch dimension"),
+        (Network(lambda m, x: functional.pad(x, (1, 0), value=2.0).flatten(1)), "pad with zeros"),
         (stack(nn.Conv1d(6, 4, 9)), "layers.0.*cannot take this window"),
         (Network(lambda m, x: x.mean(0)), "batch dimension"),
         (Network(lambda m, x: x if x[:, 0, :1].max() > 0 else -x), "max in Network.forward"),
-        (Network(lambda m, x: x.mT), "mT in Network.forward"),
+        (Network(lambda m, x: x.real), "real in Network.forward"),
         (Network(lambda m, x: x[:, 6:]), "must not be empty"),
         (Network(changed_through_a_view), "mean in .* relu in Network.forward changed through a view"),
         (attend(0, add_zero_attn=True), "layer attention.*add_zero_attn"),

@@ -1,6 +1,7 @@
 """How each torch function and each of our blocks becomes graph nodes.
 
-A rule has the signature of the function of its name, with a `Traced` for each tensor that depends on the window.
+A rule has the signature of the function of its name, with a `Traced` for each tensor that depends on the window. It
+returns a view for each tensor of the result, or the reason why a device does not have that tensor.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,29 +13,37 @@ import numpy as np
 from torch import Tensor, nn
 
 from aar.graph import build, ops
-from aar.graph.core import Node, Op
+from aar.graph.core import Node
+from aar.graph.frontend import filters, layers
+from aar.graph.frontend.obstacles import require
+from aar.graph.frontend.view import View
+from aar.graph.ops.planar import Sliding
 from aar_train import blocks
-from aar_train.tracing.values import Traced, numbers, require
+from aar_train.tracing.values import Traced, numbers
 
-Operand: TypeAlias = Traced | Tensor | float
+Operand: TypeAlias = View | Tensor | float
 Size: TypeAlias = int | Sequence[int]
+Results: TypeAlias = Sequence[View | str]
+Rule: TypeAlias = Callable[..., View | Results]
 
 
-def _one(size: Size) -> int:
-    return size if isinstance(size, int) else size[0]
+def _operand(value: Operand) -> layers.Operand:
+    return value if isinstance(value, View) else numbers(value)
 
 
-def _along(x: Traced, dim: int, op: Op) -> Traced:
-    """Apply `op` with torch's dimension `dim` as channels."""
-    flipped = x.flips_for(dim)
-    return Traced(build.apply(op, x.oriented(flipped)), flipped, x.rank)
+def _weights(value: Tensor | None) -> Any:
+    require(not isinstance(value, View), "its weights must not depend on the window")
+    return None if value is None else numbers(value)
 
 
-def _each(x: Traced, op: Op) -> Traced:
-    return replace(x, node=build.apply(op, x.node))
+def _slidings(axes: int, size: Size, stride: Size, padding: Size | str, dilation: Size = 1) -> list[Sliding]:
+    pads = 0 if isinstance(padding, str) else padding
+    rows = zip(*(np.broadcast_to(values, axes).tolist() for values in (size, stride, dilation, pads)), strict=True)
+    slidings = [Sliding(size, stride, dilation, (pad, pad)) for size, stride, dilation, pad in rows]
+    return [sliding.same(1) if padding == "same" else sliding for sliding in slidings]
 
 
-def conv1d(
+def conv(
     x: Traced,
     weight: Tensor,
     bias: Tensor | None = None,
@@ -42,24 +51,51 @@ def conv1d(
     padding: Size | str = 0,
     dilation: Size = 1,
     groups: int = 1,
-) -> Traced:
-    require(groups in (1, x.shape[0]), "groups must be 1, or the number of input channels")
-    total = _one(dilation) * (weight.shape[2] - 1) * (padding == "same")
-    pads = (total // 2, total - total // 2) if isinstance(padding, str) else (_one(padding), _one(padding))
-    offsets = np.zeros(len(weight), np.float32) if bias is None else numbers(bias)
-    weights = np.ascontiguousarray(numbers(weight).transpose(0, 2, 1))
-    return _along(x, 1, ops.Conv(weights, offsets, None, _one(stride), _one(dilation), pads, groups))
+) -> View:
+    x.axes(range(1, x.rank))
+    axes = _slidings(len(weight.shape) - 2, weight.shape[2:], stride, padding, dilation)
+    return filters.convolve_channels_first(x, _weights(weight), _weights(bias), *axes)
 
 
-def linear(x: Traced, weight: Tensor, bias: Tensor | None = None) -> Traced:
-    require(isinstance(weight, Tensor) and weight.ndim == 2, "the weights must be a constant matrix")
-    node = build.dense(x.oriented(False), numbers(weight), None if bias is None else numbers(bias))
-    return Traced(node, False, x.rank)
+def linear(x: View, weight: Tensor, bias: Tensor | None = None) -> View:
+    return layers.dense(x, layers.float_conv(_weights(weight), _weights(bias)))
 
 
-def matmul(x: Traced, other: Tensor) -> Traced:
+def matmul(x: Traced, other: Tensor) -> View:
     require(isinstance(other, Tensor), "the second factor must be a constant matrix")
     return linear(x, other.t())
+
+
+def recurrent(
+    kind: type[ops.Gru | ops.Lstm],
+    x: Traced,
+    state: Tensor | Sequence[Tensor],
+    weights: Sequence[Tensor],
+    has_biases: bool,
+    num_layers: int,
+    dropout: float,
+    train: bool,
+    bidirectional: bool,
+    batch_first: bool,
+) -> Results:
+    """As torch.gru and torch.lstm, which nn.GRU and nn.LSTM call."""
+    states = state if isinstance(state, tuple | list) else [state]
+    require(all(isinstance(one, Tensor) and not one.any() for one in states), "its state must start from zeros")
+    require(len(weights) == (2 + 2 * has_biases) * num_layers * (1 + bidirectional), "no proj_size")
+    require(x.batch_axis == (not batch_first), "it would run over the batch; check batch_first")
+    require(x.shape[x.batch_axis] == 1, "it may run over one sequence of each window")
+    steps, remaining, finals = x[0] if batch_first else x[:, 0], map(numbers, weights), []
+    for _ in range(num_layers):
+        directions = []
+        for backwards in (False, True)[: 1 + bidirectional]:
+            entry, feedback = next(remaining), next(remaining)
+            biases = (next(remaining), next(remaining)) if has_biases else (None, None)
+            convs = layers.float_conv(entry, biases[0]), layers.float_conv(feedback, biases[1])
+            directions.append(layers.recurrent(steps, kind, *convs, backwards))
+            finals.append(directions[-1][0 if backwards else -1][None, None])
+        steps = layers.concatenate(directions, 1)
+    results = steps[None] if batch_first else steps[:, None], layers.concatenate(finals, 0)
+    return (*results, "it reads an LSTM's cell, which a device does not keep")[: 1 + kind.states]
 
 
 def batch_norm(
@@ -71,55 +107,63 @@ def batch_norm(
     training: bool = False,
     momentum: float = 0.1,
     eps: float = 1e-5,
-) -> Traced:
+) -> View:
     require(not training, "it must keep running statistics")
-    assert running_mean is not None
-    assert running_var is not None
-    standard = _along(x, 1, ops.Convert(0, numbers(running_mean), numbers((running_var + eps).rsqrt())))
-    size = (-1,) if x.rank == 2 else (-1, 1)
-    scaled = standard if weight is None else multiply(standard, weight.view(size))
-    return scaled if bias is None else add(scaled, bias.view(size))
+    statistics = map(_weights, (running_mean, running_var, weight, bias))
+    return layers.batch_norm(x, x.axes(1)[0], *statistics, epsilon=eps)
 
 
 def layer_norm(
     x: Traced, normalized_shape: Size, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5
-) -> Traced:
+) -> View:
     require(np.size(normalized_shape) == 1, "it must normalise the last dimension alone")
-    ones = np.ones(x.shape[1], np.float32)
-    gain, offset = ones if weight is None else numbers(weight), 0 * ones if bias is None else numbers(bias)
-    return _along(x, -1, ops.LayerNorm(gain, offset, eps))
+    return layers.layer_norm(x, _weights(weight), _weights(bias), eps)
 
 
-def activation(function: Literal["relu", "gelu", "sigmoid", "tanh"], x: Traced, *_: Any, **__: Any) -> Traced:
-    return _each(x, ops.Activation(function))
+def activation(function: Literal["relu", "gelu", "sigmoid", "tanh"], x: Traced, *_: Any, **__: Any) -> View:
+    return layers.each(x, ops.Activation(function))
 
 
-def hardtanh(x: Traced, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> Traced:
-    require(min_val == 0, "the lower limit must be 0")
-    return _each(x, ops.Activation("relu", max_val))
+def hardtanh(x: Traced, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> View:
+    return layers.clip(x, min_val, max_val)
 
 
-def silu(x: Traced, inplace: bool = False) -> Traced:
-    return multiply(x, activation("sigmoid", x))
+def clamp(x: Traced, min: float | None = None, max: float | None = None) -> View:
+    return layers.clip(x, -np.inf if min is None else float(min), np.inf if max is None else float(max))
 
 
-def softmax(x: Traced, dim: int | None = None, **_: Any) -> Traced:
-    require(dim is not None, "it must be given its dim")
-    assert dim is not None
-    return _along(x, dim, ops.Softmax())
+def leaky_relu(x: Traced, negative_slope: float = 0.01, inplace: bool = False) -> View:
+    return layers.leaky_relu(x, negative_slope)
 
 
-def normalize(x: Traced, p: float = 2.0, dim: int = 1, eps: float = 1e-12, out: None = None) -> Traced:
+def prelu(x: Traced, weight: Tensor) -> View:
+    return layers.leaky_relu(x, _weights(weight).reshape(-1, *[1] * (x.rank - 2)))
+
+
+def elu(x: Traced, alpha: float = 1.0, inplace: bool = False) -> View:
+    return layers.each(x, ops.Elu(alpha))
+
+
+def silu(x: Traced, inplace: bool = False) -> View:
+    return layers.multiply(x, activation("sigmoid", x))
+
+
+def softmax(x: Traced, dim: int | None = None, **_: Any) -> View:
+    return layers.over(x, x.axes(dim)[0], ops.Softmax())
+
+
+def normalize(x: Traced, p: float = 2.0, dim: int = 1, eps: float = 1e-12, out: None = None) -> View:
     require(p == 2, "p must be 2")
-    return _along(x, dim, ops.UnitNorm(eps))
+    return layers.over(x, x.axes(dim)[0], ops.UnitNorm(eps))
 
 
-def dropout(x: Traced, p: float = 0.5, training: bool = True, inplace: bool = False) -> Traced:
+def dropout(x: Traced, p: float = 0.5, training: bool = True, inplace: bool = False) -> View:
     require(not training, "it must be off in evaluation")
     return x
 
 
-def max_pool1d(
+def max_pool(
+    axes: int,
     x: Traced,
     kernel_size: Size,
     stride: Size | None = None,
@@ -127,126 +171,58 @@ def max_pool1d(
     dilation: Size = 1,
     ceil_mode: bool = False,
     return_indices: bool = False,
-) -> Traced:
-    require((_one(padding), _one(dilation), ceil_mode) == (0, 1, False), "no padding, dilation or ceil_mode")
-    return _along(x, 1, ops.MaxPool(_one(kernel_size), _one(stride or kernel_size)))
+) -> View:
+    slidings = _slidings(axes, kernel_size, stride or kernel_size, padding, dilation)
+    return filters.pool_channels_first(x, True, slidings, False, ceil_mode)
 
 
-def avg_pool1d(
+def avg_pool(
+    axes: int,
     x: Traced,
     kernel_size: Size,
     stride: Size | None = None,
     padding: Size = 0,
     ceil_mode: bool = False,
     count_include_pad: bool = True,
-) -> Traced:
-    require((_one(padding), ceil_mode) == (0, False), "no padding or ceil_mode")
-    return _along(x, 1, ops.AveragePool(_one(kernel_size), _one(stride or kernel_size)))
+    divisor_override: int | None = None,
+) -> View:
+    require(divisor_override is None, "no divisor_override")
+    slidings = _slidings(axes, kernel_size, stride or kernel_size, padding)
+    return filters.pool_channels_first(x, False, slidings, count_include_pad, ceil_mode)
 
 
-def adaptive_avg_pool1d(x: Traced, output_size: Size) -> Traced:
-    require(_one(output_size) == 1, "the output size must be 1")
-    return mean(x, 2)
+def adaptive_pool(summary: Callable[..., View], x: Traced, output_size: Size, return_indices: bool = False) -> View:
+    require(np.all(np.equal(output_size, 1)), "the output size must be 1")
+    return summary(x, x.axes(range(2, x.rank)))
 
 
-def mean(x: Traced, dim: Size, keepdim: bool = False, total: bool = False) -> Traced:
-    require(np.size(dim) == 1, "one dimension at a time")
-    flipped = not x.flips_for(_one(dim))
-    node = x.oriented(flipped)
-    gain = np.full(node.tensor.channels, node.tensor.rows if total else 1, np.float32)
-    return Traced(build.apply(ops.Mean(gain), node), flipped)
+def reduction(summary: Callable[..., View], x: Traced, dim: Size | None = None, keepdim: bool = False) -> View:
+    result = summary(x, x.axes(dim))
+    return result if keepdim else result.moved(lambda places: places.squeeze(tuple(x.axes(dim))))
 
 
-def amax(x: Traced, dim: Size, keepdim: bool = False) -> Traced:
-    require(np.size(dim) == 1, "one dimension at a time")
-    flipped = not x.flips_for(_one(dim))
-    node = x.oriented(flipped)
-    return Traced(build.apply(ops.MaxPool(node.tensor.rows, node.tensor.rows), node), flipped)
+def max_with_indices(x: Traced, dim: int | None = None, keepdim: bool = False) -> Results:
+    return reduction(
+        layers.largest, x, dim, keepdim
+    ), "it reads where the largest value lies, which a device does not keep"
 
 
-def transpose(x: Traced, dim0: int, dim1: int) -> Traced:
-    require(x.rank == 3 and {dim0 % 3, dim1 % 3} == {1, 2}, "the batch dimension must stay as it is")
-    return replace(x, flipped=not x.flipped)
+def cat(tensors: Sequence[Traced | Tensor], dim: int = 0) -> View:
+    x = next(part for part in tensors if isinstance(part, Traced))
+    parts = [part if isinstance(part, View) else np.split(numbers(part), 2, x.batch_axis)[0] for part in tensors]
+    return layers.concatenate(parts, x.axes(dim)[0])
 
 
-def permute(x: Traced, *dims: Size) -> Traced:
-    order = np.ravel(np.array(dims)) % x.rank
-    return x if list(order) == sorted(order) else transpose(x, *order[1:])
-
-
-def same_order(x: Traced, *_: Any, **__: Any) -> Traced:
-    """The tracer gives every result the size that torch gave it, and that is all a reshape does."""
-    return x
-
-
-def getitem(x: Traced, index: Any) -> Traced:
-    parts = [part for part in (index if isinstance(index, tuple) else (index,)) if part is not None]
-    if parts[0] is Ellipsis:
-        parts[:1] = [slice(None)] * (x.rank - len(parts) + 1)
-    for dim, part in enumerate(parts):
-        require(isinstance(part, int | slice), "an index must be a number or a slice")
-        if part != slice(None):
-            flipped = x.flips_for(dim)
-            chosen = np.atleast_1d(np.arange(x.shape[not flipped])[part])
-            require(len(chosen) and (np.diff(chosen) == 1).all(), "a slice must not be empty, and its step must be 1")
-            x = _along(x, dim, ops.Convert.plain(len(chosen), int(chosen[0])))
-    return x
-
-
-def cat(tensors: Sequence[Traced], dim: int = 0) -> Traced:
+def stack(tensors: Sequence[Traced], dim: int = 0) -> View:
     require(all(isinstance(x, Traced) for x in tensors), "every part must depend on the window")
-    flipped = tensors[0].flips_for(dim)
-    if flipped and not any(x.flipped for x in tensors):
-        joined = build.apply(ops.Concat(), *(build.reshape(x.node, 1) for x in tensors))
-        return Traced(build.reshape(joined, sum(x.shape[0] for x in tensors)))
-    return Traced(build.apply(ops.Concat(), *(x.oriented(flipped) for x in tensors)), flipped, tensors[0].rank)
+    return layers.concatenate([x.moved(lambda places: np.expand_dims(places, dim)) for x in tensors], dim)
 
 
-def stack(tensors: Sequence[Traced], dim: int = 0) -> Traced:
-    require(tensors[0].rank == 2 and dim % 3, "only vectors can be stacked, behind the batch dimension")
-    return replace(cat([Traced(x.oriented(False)) for x in tensors], 1), flipped=dim % 3 == 2)
+def arithmetic(function: Callable[[layers.Operand, layers.Operand], View], a: Operand, b: Operand) -> View:
+    return function(_operand(a), _operand(b))
 
 
-def add(a: Operand, b: Operand) -> Traced:
-    return _combine(ops.Add(), a, b)
-
-
-def multiply(a: Operand, b: Operand) -> Traced:
-    return _combine(ops.Multiply(), a, b)
-
-
-def subtract(a: Operand, b: Operand) -> Traced:
-    return add(a, multiply(b, -1.0) if isinstance(b, Traced) else -b)
-
-
-def divide(a: Traced, b: Tensor | float) -> Traced:
-    require(not isinstance(b, Traced), "the divisor must be a constant")
-    return multiply(a, 1 / b)
-
-
-def _combine(op: ops.Add | ops.Multiply, a: Operand, b: Operand) -> Traced:
-    if not isinstance(a, Traced) or (isinstance(b, Traced) and b.node.tensor.size > a.node.tensor.size):
-        a, b = b, a
-    assert isinstance(a, Traced)
-    if isinstance(b, Traced):
-        require(a.rank == b.rank, "both tensors must have as many dimensions")
-        other = b.oriented(a.flipped)
-    else:
-        values = np.atleast_2d(numbers(b))
-        require(values.size == np.prod(values.shape[-2:]), "a constant must have no batch dimension")
-        values = values.reshape(values.shape[-2:])
-        values = values.T if a.flipped else values
-        if len(values) == 1 and values.size in (1, a.node.tensor.channels):
-            zeros = np.zeros(a.node.tensor.channels, np.float32)
-            offset, gain = (zeros - values[0], zeros + 1) if isinstance(op, ops.Add) else (zeros, zeros + values[0])
-            return _each(a, ops.Convert(0, offset, gain))
-        other = build.apply(ops.Constant(np.ascontiguousarray(values)))
-    fits = other.tensor.rows in (1, a.node.tensor.rows) and other.tensor.channels in (1, a.node.tensor.channels)
-    require(fits, "one of the two tensors must have the size of the result")
-    return replace(a, node=build.apply(op, a.node, other))
-
-
-def multihead_attention(module: nn.MultiheadAttention, *inputs: Traced, **options: Any) -> Traced:
+def multihead_attention(module: nn.MultiheadAttention, *inputs: Traced, **options: Any) -> Results:
     masked = any(value is not None for key, value in options.items() if key.endswith("mask"))
     require(module.batch_first and not masked, "batch_first, and no mask")
     require(len(inputs) == 3, "query, key and value must be its only positional arguments")
@@ -258,60 +234,85 @@ def multihead_attention(module: nn.MultiheadAttention, *inputs: Traced, **option
     biases = biases.reshape(weights.shape[:3])
     for part in (weights, biases):
         part[0] /= np.sqrt(module.head_dim)
-    sources = [x.oriented(False) for x in inputs]
+    sources = list(map(_steps, inputs))
     heads = [
         build.apply(ops.Attention(), *map(build.dense, sources, weights[:, head], biases[:, head]))
         for head in range(module.num_heads)
     ]
-    return linear(Traced(build.apply(ops.Concat(), *heads)), module.out_proj.weight, module.out_proj.bias)
+    mixed = linear(_whole(build.apply(ops.Concat(), *heads)), module.out_proj.weight, module.out_proj.bias)
+    return mixed, "it reads attention weights, which a device never stores"
 
 
-def attention_pool(module: blocks.AttentionPool, x: Traced) -> Traced:
+def attention_pool(module: blocks.AttentionPool, x: Traced) -> View:
     score = numbers(module.score.weight)[0]  # the score's bias cancels in the softmax
-    return _along(x, -1, ops.AttentionPool(score, np.ones_like(score)))
+    return _whole(build.apply(ops.AttentionPool(score, np.ones_like(score)), _steps(x)))[0]
 
 
-def pearson(module: blocks.Correlations, x: Traced) -> Traced:
-    return _along(x, -1, ops.Pearson())
+def pearson(module: blocks.Correlations, x: Traced) -> View:
+    return _whole(build.apply(ops.Pearson(), _steps(x)))[0]
 
 
-def fixed(module: blocks.Fixed, x: Traced) -> Traced:
-    require(not x.node.inputs and not x.flipped, "it must be given the raw window")
+def fixed(module: blocks.Fixed, x: Traced) -> View:
+    require(not _steps(x).inputs, "it must be given the raw window")
 
     def graft(node: Node, inputs: tuple[Node, ...]) -> Node:
         return x.node if node is module.graph.input else replace(node, inputs=inputs)
 
-    return Traced(module.graph.rewrite(graft).output)
+    return _whole(module.graph.rewrite(graft).output)
 
 
-MODULES: dict[type[nn.Module], Callable[..., Traced]] = {
+def _steps(x: Traced) -> Node:
+    require(x.rank == 3 and x.batch_axis == 0 and x.shape[0] == 1, "it takes [batch, steps, channels]")
+    return x.matrix(x.shape[1])
+
+
+def _whole(node: Node) -> View:
+    return View.of(node, (1, node.tensor.rows, node.tensor.channels))
+
+
+MODULES: dict[type[nn.Module], Rule] = {
     nn.MultiheadAttention: multihead_attention,
     blocks.AttentionPool: attention_pool,
     blocks.Correlations: pearson,
     blocks.Fixed: fixed,
 }
 
-_RULES: tuple[Callable[..., Traced], ...] = (
-    *(conv1d, linear, matmul, batch_norm, layer_norm, hardtanh, silu, softmax, normalize, dropout),
-    *(max_pool1d, avg_pool1d, adaptive_avg_pool1d, mean, amax, transpose, permute, getitem, cat, stack, add),
+# These only move values, so they need no rule: see `Traced.through`.
+MOVES = {
+    *("flatten", "unflatten", "view", "reshape", "squeeze", "unsqueeze", "contiguous", "clone", "detach", "float"),
+    *("transpose", "swapaxes", "permute", "movedim", "t", "T", "mT", "flip", "roll", "expand", "repeat", "pad"),
+    *("getitem", "narrow", "select", "split", "chunk", "unbind", "unfold"),
+}
+
+_RULES: tuple[Rule, ...] = (
+    *(linear, matmul, batch_norm, layer_norm, softmax, normalize, cat, stack),
+    *(hardtanh, clamp, leaky_relu, prelu, elu, silu),
 )
-_RESHAPES = ("flatten", "unflatten", "view", "reshape", "squeeze", "unsqueeze", "contiguous", "clone", "float")
 
 # By the function's name, without the underscores of its in-place and operator forms.
-FUNCTIONS: dict[str, Callable[..., Traced]] = {
+FUNCTIONS: dict[str, Rule] = {
     **{rule.__name__: rule for rule in _RULES},
-    **dict.fromkeys(_RESHAPES, same_order),
-    "relu": partial(activation, "relu"),
-    "gelu": partial(activation, "gelu"),
-    "sigmoid": partial(activation, "sigmoid"),
-    "tanh": partial(activation, "tanh"),
-    "relu6": lambda x, inplace=False: hardtanh(x, 0.0, 6.0),
-    "sum": partial(mean, total=True),
-    "dropout1d": dropout,
+    **{name: partial(activation, name) for name in ("relu", "gelu", "sigmoid", "tanh")},
+    **dict.fromkeys(("conv1d", "conv2d"), conv),
+    **dict.fromkeys(("dropout", "dropout1d", "dropout2d"), dropout),
+    **{f"max_pool{axes}d": partial(max_pool, axes) for axes in (1, 2)},
+    **{f"avg_pool{axes}d": partial(avg_pool, axes) for axes in (1, 2)},
+    **{f"adaptive_max_pool{axes}d": partial(adaptive_pool, layers.largest) for axes in (1, 2)},
+    **{f"adaptive_avg_pool{axes}d": partial(adaptive_pool, layers.mean) for axes in (1, 2)},
+    "gru": partial(recurrent, ops.Gru),
+    "lstm": partial(recurrent, ops.Lstm),
+    "relu6": lambda x, inplace=False: layers.clip(x, 0, 6),
+    "hardsigmoid": lambda x, inplace=False: layers.hard_sigmoid(x),
+    "hardswish": lambda x, inplace=False: layers.multiply(x, layers.hard_sigmoid(x)),
+    "mean": partial(reduction, layers.mean),
+    "sum": partial(reduction, partial(layers.mean, total=True)),
+    "amax": partial(reduction, layers.largest),
+    "max": max_with_indices,
     "concat": cat,
-    "mul": multiply,
-    "sub": subtract,
-    "rsub": lambda a, b: subtract(b, a),
-    "neg": lambda x: multiply(x, -1.0),
-    "div": divide,
+    "add": partial(arithmetic, layers.add),
+    "mul": partial(arithmetic, layers.multiply),
+    "sub": partial(arithmetic, layers.subtract),
+    "div": partial(arithmetic, layers.divide),
+    "rsub": lambda a, b: arithmetic(layers.subtract, b, a),
+    "neg": lambda x: layers.multiply(x, -1.0),
 }

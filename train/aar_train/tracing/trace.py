@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,16 +9,19 @@ import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
-from aar.errors import ModelError
 from aar.graph import build
 from aar.graph.core import Graph, Node
+from aar.graph.frontend.names import Names
+from aar.graph.frontend.obstacles import Obstacles, UnknownError, UnsupportedError, require
+from aar.graph.frontend.view import View
 from aar.graph.passes.simplify import simplify
 from aar.sensor import WindowShape
-from aar_train.tracing.layers import FUNCTIONS, MODULES
-from aar_train.tracing.values import Traced, UnsupportedError, require
+from aar_train.tracing.layers import FUNCTIONS, MODULES, MOVES, Results, Rule
+from aar_train.tracing.values import MIXES_WINDOWS, Traced
 
 # Questions about a tensor whose answers are the same for every window. A property such as `shape` is a "get".
 _QUERIES = {"get", "size", "dim", "len", "numel", "is_floating_point", "is_contiguous"}
+_VERDICT = "the module cannot be exported"
 
 
 def trace(module: nn.Module, shape: WindowShape) -> Graph:
@@ -34,46 +36,53 @@ def trace(module: nn.Module, shape: WindowShape) -> Graph:
             stack.enter_context(part.register_forward_hook(tracer.leave, with_kwargs=True))
         with torch.no_grad(), tracer:
             output = module(example)
-    try:
+    with tracer.obstacles.at("its result"):
         result = tracer.value(output)
-    except UnsupportedError as error:
-        raise ModelError(f"the module's result cannot be exported: {error}") from error
-    if not isinstance(result, Traced):
-        raise ModelError("the module must return one tensor, computed from the window")
-    graph = Graph(build.as_float(build.reshape(result.oriented(False), 1)))
-    return simplify(graph.rewrite(lambda node, inputs: replace(node, inputs=inputs, name=tracer.name(node))))
+        require(isinstance(result, Traced), "it must be one tensor, computed from the window")
+        require(result.batch_axis == 0 and result.shape[0] == 1, MIXES_WINDOWS)
+    tracer.obstacles.refuse(_VERDICT)
+    return simplify(tracer.names.graph(build.as_float(result.matrix(1))))
+
+
+def _moved(function: Callable[..., Any], x: Traced, *args: Any, **kwargs: Any) -> Results:
+    require(
+        isinstance(x, Traced) and not _holds_view([*args, *kwargs.values()]), "an index must not depend on the window"
+    )
+    if function.__name__ == "pad":
+        require(not kwargs.get("value") and not any(args[2:]), "it must pad with zeros")
+    return x.through(lambda places: function(places, *args, **kwargs))
+
+
+def _holds_view(item: Any) -> bool:
+    return any(map(_holds_view, item)) if type(item) in (list, tuple) else isinstance(item, View)
 
 
 class _Tracer(TorchFunctionMode):
     def __init__(self, example: torch.Tensor, window: Node) -> None:
         super().__init__()
-        # Each tensor is kept, so that its id is never reused. A string says why the graph does not have its value.
-        self._values: dict[int, tuple[torch.Tensor, Traced | str]] = {id(example): (example, Traced(window))}
-        self._names = {window: window.name}
+        self.names, self.obstacles = Names(window), Obstacles()
         self._path: list[tuple[str, nn.Module]] = []
+        # Each tensor is kept, so that its id is never reused. A string says why the graph does not have its value, and
+        # None that it comes from a layer that is refused already.
+        self._values: dict[int, tuple[torch.Tensor, Traced | str | None]] = {}
+        self._keep(example, View.of(window, (1, *example.shape[1:])), "")
 
     def value(self, item: Any) -> Any:
-        """`item`, with a Value for each tensor in it that depends on the window."""
+        """`item`, with a `Traced` for each tensor in it that depends on the window."""
         if type(item) in (list, tuple):
             return type(item)(map(self.value, item))
         if id(item) not in self._values:
             return item
-        if isinstance(value := self._values[id(item)][1], str):
-            raise UnsupportedError(value)
+        if not isinstance(value := self._values[id(item)][1], Traced):
+            raise UnknownError if value is None else UnsupportedError(value)
         return value
-
-    def name(self, node: Node) -> str:
-        return self._names.get(node, node.name)
 
     def enter(self, name: str, module: nn.Module, args: Any) -> None:
         self._path.append((name, module))
 
     def leave(self, module: nn.Module, args: Any, kwargs: Any, result: Any) -> None:
         if rule := MODULES.get(type(module)):
-            tensor, weights = result if isinstance(result, tuple) else (result, None)
-            self._record(type(module).__name__, partial(rule, module), args, kwargs, tensor)
-            if weights is not None:
-                self._values[id(weights)] = (weights, "it reads attention weights, which a device never stores")
+            self._record(type(module).__name__, partial(rule, module), args, kwargs, result)
         self._path.pop()
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -84,39 +93,50 @@ class _Tracer(TorchFunctionMode):
         try:
             result = func(*args, **kwargs)
         except RuntimeError as error:
-            raise ModelError(f"{name} in {self._place()} cannot take this window: {error}") from error
+            self.obstacles.add(f"{name} in {self._place()}", f"it cannot take this window: {error}")
+            self.obstacles.refuse(_VERDICT)
         if name not in _QUERIES or isinstance(result, torch.Tensor):
             name = func.__self__.__name__ if name == "get" else name
-            self._record(name, FUNCTIONS.get(name), args, kwargs, result)
+            if not name.startswith("new_") and name != "zeros_like":
+                self._record(
+                    name, partial(_moved, func) if name in MOVES else FUNCTIONS.get(name), args, kwargs, result
+                )
         return result
 
     def _depends(self, item: Any) -> bool:
         return any(map(self._depends, item)) if type(item) in (list, tuple) else id(item) in self._values
 
-    def _record(self, name: str, rule: Callable[..., Traced] | None, args: Any, kwargs: Any, result: Any) -> None:
-        try:
+    def _record(self, name: str, rule: Rule | None, args: Any, kwargs: Any, result: Any) -> None:
+        tensors = [one for one in (result if isinstance(result, tuple | list) else [result]) if torch.is_tensor(one)]
+        with self.obstacles.at(f"{name} in {self._place()}"):
             require(rule, "it is not supported")
             assert rule is not None
-            value = rule(*self.value(args), **{key: self.value(item) for key, item in kwargs.items()})
-            value = value.resized(result.shape)
-        except (UnsupportedError, TypeError) as error:
-            raise ModelError(f"{name} in {self._place()} cannot be exported: {error}") from error
-        if id(result) in self._values and self._values[id(result)][1] != value:
-            self._forget_views(result, f"it reads a tensor that {name} in {self._place()} changed through a view")
-        self._values[id(result)] = (result, value)
-        self._name_new(value.node)
+            try:
+                values = rule(*self.value(args), **{key: self.value(item) for key, item in kwargs.items()})
+            except TypeError as error:
+                raise UnsupportedError(str(error)) from error
+            for tensor, value in zip(tensors, [values] if isinstance(values, View) else values, strict=False):
+                self._keep(tensor, value, name)
+            return
+        for tensor in tensors:
+            self._values[id(tensor)] = (tensor, None)
+            if tensor.shape[:1] == (2,) and tensor.numel():  # so that the layers after it can be judged too
+                self._keep(tensor, View.unknown((1, *tensor.shape[1:])), name)
+
+    def _keep(self, tensor: torch.Tensor, value: View | str, name: str) -> None:
+        if isinstance(value, str):
+            self._values[id(tensor)] = (tensor, value)
+            return
+        former = self._values.get(id(tensor), (None, None))[1]
+        if isinstance(former, Traced) and former.node is not value.node:
+            self._forget_views(tensor, f"it reads a tensor that {name} in {self._place()} changed through a view")
+        self._values[id(tensor)] = (tensor, Traced.beside(value, tensor))
+        self.names.claim(value.node, self._path[-1][0] if self._path else "")
 
     def _forget_views(self, changed: torch.Tensor, reason: str) -> None:
         for tensor, _ in list(self._values.values()):
             if tensor.untyped_storage().data_ptr() == changed.untyped_storage().data_ptr():
                 self._values[id(tensor)] = (tensor, reason)
-
-    def _name_new(self, node: Node) -> None:
-        pending = [node]
-        while pending:
-            if (node := pending.pop()) not in self._names:
-                self._names[node] = self._path[-1][0] or node.name
-                pending += node.inputs
 
     def _place(self) -> str:
         name, module = self._path[-1]

@@ -1,22 +1,18 @@
-"""A torch tensor as the graph sees it."""
+"""A torch tensor as the graph sees it. Torch runs on two windows, to show where the batch goes; a view holds one."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 
 from aar.arrays import Array
-from aar.graph import build, ops
-from aar.graph.core import Node
+from aar.graph.frontend.obstacles import UnsupportedError, require
+from aar.graph.frontend.view import View
+from aar.graph.ops.gather import ZERO
 
-
-class UnsupportedError(Exception):
-    """A layer, or a use of one, that the graph cannot express. The tracer adds where it stands."""
-
-
-def require(holds: object, limit: str) -> None:
-    if not holds:
-        raise UnsupportedError(limit)
+MIXES_WINDOWS = "the batch dimension must stay as it is"
 
 
 def numbers(value: torch.Tensor | float) -> Array:
@@ -24,41 +20,42 @@ def numbers(value: torch.Tensor | float) -> Array:
 
 
 @dataclass(frozen=True)
-class Traced:
-    """[batch, a, b], or [batch, b] with a = 1. The node has a rows, or if `flipped` b rows.
+class Traced(View):
+    batch_axis: int
 
-    A transpose in torch only flips the flag, so going between Conv1d's layout and Linear's costs a device nothing.
-    """
+    @classmethod
+    def beside(cls, view: View, tensor: torch.Tensor) -> "Traced":
+        """`view`, if `tensor` is two of it along one axis."""
+        pairs = enumerate(zip(view.shape, tensor.shape, strict=False))
+        axes = [axis for axis, (ours, theirs) in pairs if ours != theirs]
+        fits = view.rank == tensor.ndim and len(axes) == 1 and tensor.shape[axes[0]] == 2 * view.shape[axes[0]]
+        require(fits, MIXES_WINDOWS)
+        return cls(view.node, view.places, axes[0])
 
-    node: Node
-    flipped: bool = False
-    rank: int = 3
+    def axes(self, dims: Any) -> list[int]:
+        """Dimensions that a layer works along."""
+        require(dims is not None, "it must be given its dim")
+        axes = [int(dim) % self.rank for dim in np.ravel(dims)]
+        require(axes and self.batch_axis not in axes, MIXES_WINDOWS)
+        return axes
 
-    @property
-    def shape(self) -> tuple[int, int]:
-        tensor = self.node.tensor
-        return (tensor.channels, tensor.rows) if self.flipped else (tensor.rows, tensor.channels)
+    def through(self, function: Callable[[torch.Tensor], Any]) -> list[View]:
+        """What a function that only moves values does to them: torch runs it on their places, counted from 1."""
+        size = self.node.tensor.size
+        both = np.concatenate([self.places, self._in_second_window(self.places)], self.batch_axis)
+        results = function(torch.from_numpy(both + 1.0).contiguous())
+        views = []
+        for result in results if isinstance(results, tuple | list) else [results]:
+            places = result.numpy().astype(np.int64) - 1
+            require(places.size, "a slice must not be empty")
+            for axis in (axis for axis, length in enumerate(places.shape) if length % 2 == 0):
+                first, second = np.split(places, 2, axis)
+                if first.max() < size and np.array_equal(self._in_second_window(first), second):
+                    views.append(View(self.node, first))
+                    break
+            else:
+                raise UnsupportedError(MIXES_WINDOWS)
+        return views
 
-    def oriented(self, flipped: bool) -> Node:
-        """The node, with dimension 1 as its channels if `flipped`, or else the last dimension."""
-        if flipped == self.flipped:
-            return self.node
-        if 1 in self.shape:
-            return build.reshape(self.node, self.node.tensor.channels)
-        return build.apply(ops.Transpose(), self.node)
-
-    def flips_for(self, dim: int) -> bool:
-        """The orientation in which torch's dimension `dim` is the node's channels."""
-        require(dim % self.rank, "the batch dimension must stay as it is")
-        return self.rank == 3 and dim % 3 == 1
-
-    def resized(self, size: torch.Size) -> "Traced":
-        """The same values in the same order, as a tensor of another size."""
-        require(len(size) in (2, 3), "a tensor has a batch dimension and one or two others")
-        shape = (1, size[1]) if len(size) == 2 else (size[1], size[2])
-        require(shape[0] * shape[1] == self.node.tensor.size, "the batch dimension must stay as it is")
-        if shape == self.shape:
-            return Traced(self.node, self.flipped, len(size))
-        if 1 in shape and 1 in self.shape:
-            return Traced(self.node, not self.flipped, len(size))
-        return Traced(build.reshape(self.oriented(False), shape[0]), False, len(size))
+    def _in_second_window(self, places: Array) -> Array:
+        return np.where(places == ZERO, ZERO, places + self.node.tensor.size)
