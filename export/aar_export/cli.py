@@ -33,6 +33,21 @@ def _importing(text: str, *names: str) -> Any:
     return typer.Option(*names, help=text, rich_help_panel="Your own model")
 
 
+def _stating(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="Its input, so that it takes a sensor's counts")
+
+
+def _items(text: str) -> tuple[str, ...]:
+    return tuple(item.strip() for item in text.split(",")) if text else ()
+
+
+def _numbers(option: str, text: str, default: float) -> tuple[float, ...]:
+    try:
+        return tuple(map(float, _items(text))) or (default,)
+    except ValueError:
+        raise AarError(f"{option} takes numbers with commas between them, as in 0.1,-0.2,9.8") from None
+
+
 @app.command(no_args_is_help=True, help=app.info.help)
 def main(
     model: Annotated[str | None, typer.Option(help="Name of a run.")] = None,
@@ -47,12 +62,19 @@ def main(
     prefix: Annotated[str | None, typer.Option(help="In place of aar in the C names, for a second model.")] = None,
     bias: Annotated[list[str] | None, typer.Option(metavar="BEHAVIOUR=NATS", help=_BIAS)] = None,
     cmsis_nn: Annotated[Path | None, typer.Option(help="Your own copy of CMSIS-NN, release 4.0 to 7.x.")] = None,
-    source: Annotated[Path | None, _importing("An int8 .tflite or a LightGBM text model.", "--from")] = None,
+    source: Annotated[
+        Path | None, _importing("A .tflite, .keras, .h5 or .onnx file, a C array, or LightGBM's text.", "--from")
+    ] = None,
     name: Annotated[str | None, _importing("Name of the run to store it as.")] = None,
     labels: Annotated[str, _importing("Its classes in order, as in graze,rest,walk.")] = "",
-    data: Annotated[Path | None, _importing("Check it on a .npy file of inputs, or on recordings.")] = None,
-    rate: Annotated[float | None, _importing("The rate of its windows in Hz, with recordings.")] = None,
+    data: Annotated[Path | None, _importing("Quantise and check it on recordings, or a .npy file of inputs.")] = None,
     force: Annotated[bool, _importing("Replace another run of that name.", "--force")] = False,
+    rate: Annotated[float | None, _stating("The rate of its windows, in Hz.")] = None,
+    channels: Annotated[str, _stating("Its channels in order, as in ax,ay,az; -ay changes a sign.")] = "",
+    units: Annotated[str, _stating("g, mg or m/s2, and for a gyroscope deg/s, mdeg/s or rad/s.")] = "",
+    mean: Annotated[str, _stating("Subtracted from the samples: one number, or one for each channel.")] = "",
+    scale: Annotated[str, _stating("What they are then divided by, likewise.")] = "",
+    layout: Annotated[Literal["step", "axis"] | None, _stating("Of a flat input: x y z x y z, or x x y y z z.")] = None,
     runs: Runs = RUNS,
     as_json: AsJson = False,
 ) -> None:
@@ -62,7 +84,9 @@ def main(
     from aar_export.export import Request, export_run
     from aar_export.fitting import Budget
     from aar_export.imported.inputs import Inputs
-    from aar_export.imported.run import import_model
+    from aar_export.imported.run import IMPORTED, import_model
+    from aar_export.imported.statement import Statement
+    from aar_train.runs import open_run
 
     options = Options(kernels, trees, cmsis_nn, target=find_target(core or DEFAULT_CORE), prefix=prefix)
     if core and board and (own := find_board(board).target) != options.target:
@@ -70,15 +94,20 @@ def main(
     request = Request(
         int8 or source is not None, head != "none", options, Budget(flash, ram, board), parse_bias(bias or ())
     )
-    if rate is not None and data is None:
-        raise AarError("--rate says how to read the recordings of --data, and there are none")
+    stated, statement = any((channels, units, mean, scale, layout)), None
+    if source is None and (model is None or stated or any((name, labels, data, rate, force))):
+        raise AarError("give --model to export a run, or --from with --name and its other options to import a file")
+    if stated or (rate is not None and data is None):
+        if rate is None or not channels or not units:
+            raise AarError("to state a model's input, give all of --rate, --channels and --units")
+        scaling = _numbers("--mean", mean, 0), _numbers("--scale", scale, 1)
+        statement = Statement(rate, _items(channels.lower()), _items(units), *scaling, layout)
     if source is not None:
         model = name or model or source.stem
-        classes = tuple(label.strip() for label in labels.split(",")) if labels else ()
-        import_model(source, runs, model, classes, Inputs(data, rate) if data else None, force)
-    elif model is None or any((name, labels, data, rate, force)):
-        raise AarError("give --model to export a run, or --from with --name and its other options to import a file")
+        import_model(source, runs, model, _items(labels), Inputs(data, rate) if data else None, force, statement)
+    assert model is not None
     result = _describe(export_run(runs, model, request))
+    result["imported"] = open_run(runs, model).description.model == IMPORTED
     report(result, as_json, *_for_a_person(result))
 
 
@@ -86,7 +115,6 @@ def _describe(export: "Export") -> dict[str, Any]:
     manifest, library = export.manifest, export.manifest.library
     result = manifest.model_dump(exclude={"format", "library", "run_hash"})
     result |= {"export": str(export.folder), "check_windows": len(export.check_windows)}
-    result["imported"] = not export.model.reads_counts
     result["file_bytes"] = {path.name: path.stat().st_size for path in sorted(export.folder.glob("model.*"))}
     if library:
         result["c"] = library.model_dump(
@@ -108,8 +136,9 @@ def _for_a_person(result: dict[str, Any]) -> Iterator[RenderableType]:
     if library := result.get("c"):
         sizes = f"up to {library['flash_bytes']:,} B flash, {library['ram_bytes']:,} B RAM"
         table.add_row(f"c/, for {library['core']}", sizes, "see aar-host bench")
-    if result["agreement"]["float"] is not None:
-        table.add_row("float model", "", share("float"))
+    for key in ("float", "original"):
+        if result["agreement"].get(key) is not None:
+            table.add_row(f"{key} model", "", share(key))
     yield table
     scores = ", ".join(f"{value:.3f} in {key}" for key, value in result["macro_f1"].items() if value is not None)
     if result["imported"]:

@@ -18,6 +18,7 @@ from aar.scoring.events import with_bias
 from aar_export.c import library as c
 from aar_export.fitting import Budget, fit_to_budget
 from aar_export.formats import write_formats
+from aar_export.imported.run import IMPORTED, has_float_form
 from aar_export.stored import Export, Kernels, Library, Manifest
 from aar_export.uplink import write_formatter
 from aar_train.runs import held_run
@@ -43,7 +44,7 @@ def export_run(runs: Path, name: str, request: Request) -> Export:
     if request.bias and not request.head:
         raise AarError("--bias changes the label, and with --head none there is none")
     with held_run(runs, name) as run, atomic_folder(run.folder / "export") as folder:
-        if not request.int8 and not run.int8_model.reads_counts:
+        if not request.int8 and not has_float_form(run):
             raise AarError(f"the run {name!r} was imported, and has no float form; add --int8")
         model = run.int8_model if request.int8 else run.float_model
         model = model if request.head else _without_head(model, request.int8)
@@ -59,9 +60,9 @@ def export_run(runs: Path, name: str, request: Request) -> Export:
             model, manifest.library, manifest.notes = fitted.model, fitted.library, fitted.notes
             manifest.model_hash = model.hash
             c.save(fitted.contents, folder / "c")
-        if not model.reads_counts:
+        if request.int8 and run.description.model == IMPORTED:
             manifest.notes += run.description.scores["notes"]
-        elif request.int8:
+        if request.int8 and model.reads_counts:
             write_formatter(model, folder)
         write_formats(model, run, manifest, folder)
         _write_reference(model, manifest, run.check_windows, folder)

@@ -6,12 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from aar.arrays import Array
-from aar.errors import ModelError
 from aar.graph.heads.base import memberships
 from aar.graph.memory import GruMemory
 from aar.graph.model import Model
 from aar.scoring.f1 import macro_f1
-from aar_export.imported.run import imported_tflite
+from aar_export.imported.run import has_float_form
 from aar_export.stored import Manifest
 from aar_train.runs import Run
 
@@ -32,7 +31,7 @@ def write_formats(model: Model, run: Run, manifest: Manifest, folder: Path) -> N
     onnx = run_onnx(folder / "model.onnx", model, windows)
     labels = judged(reference)
     others = {
-        "float": run.float_model.run(windows).labels if manifest.int8 and model.reads_counts else None,
+        "float": run.float_model.run(windows).labels if manifest.int8 and has_float_form(run) else None,
         "onnx": onnx.labels if model.head else judged(onnx.vectors),
         "tflite": judged(_tflite(model, run, reference, folder)) if manifest.int8 else None,
     }
@@ -40,6 +39,8 @@ def write_formats(model: Model, run: Run, manifest: Manifest, folder: Path) -> N
         key: None if labels is None or theirs is None else float(np.mean(theirs == labels))
         for key, theirs in others.items()
     }
+    if manifest.int8 and (original := run.description.scores.get("original")):
+        manifest.agreement["original"] = original["same"]
     if model.memory:
         _check_memory(model, windows, onnx.scores, manifest, folder)
     if labels is not None and len(run.check_labels):
@@ -67,20 +68,11 @@ def _check_memory(model: Model, windows: Array, onnx: Array | None, manifest: Ma
 
 def _tflite(model: Model, run: Run, reference: Array, folder: Path) -> Array | None:
     """TFLite Micro's vectors, if there is a network and this machine has the interpreter."""
-    from aar_export.imported import flatbuffer
-    from aar_export.tflite.c_array import write_c_array
+    from aar_export.imported.int8_file import write_int8_file
     from aar_export.tflite.runner import run_tflite
     from aar_export.tflite.writer import write_tflite
 
     path = folder / "model.tflite"
-    if model.reads_counts:
+    if has_float_form(run):
         return run_tflite(path, model, run.check_windows) if write_tflite(model, path) else None
-    if model.graph.output is model.graph.input:
-        return None
-    content = imported_tflite(run)
-    path.write_bytes(content)
-    write_c_array(model, content, list({operator.kind for operator in flatbuffer.read(content).operators}), folder)
-    vectors = run_tflite(path, model, run.check_windows)
-    if vectors is not None and (differing := (vectors != reference).any(axis=1).sum()):
-        raise ModelError(f"the imported model differs from TFLite Micro on {differing} of {len(vectors)} windows")
-    return vectors
+    return None if model.graph.output is model.graph.input else write_int8_file(model, run, reference, path)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.keras import Input, Model, layers, utils
+from tensorflow.keras import Input, Model, layers, ops, utils
 
 
 class RandomNetwork:
@@ -80,17 +80,123 @@ class RandomNetwork:
         return Model(window, layers.Dense(self.pick(2, 5), self.pick("softmax", "softmax", "sigmoid", None))(x))
 
 
+class RandomSeries(RandomNetwork):
+    """As temporal convolutional networks are built: residual blocks and rearrangements, then the last step."""
+
+    def leaky(self, x):
+        return layers.LeakyReLU(self.pick(0.1, 0.3))(layers.Conv1D(8, 3, padding="causal", dilation_rate=2)(x))
+
+    def gated(self, x):
+        a, b = ops.split(layers.Conv1D(12, 2, padding="causal")(x), 2, axis=2)
+        return layers.Multiply()([ops.tanh(a), ops.sigmoid(b)])
+
+    def sliced(self, x):
+        return x[:, self.pick(slice(2, None), slice(None, -1), slice(None, None, 2), slice(None, None, -1)), 1:]
+
+    def turned(self, x):
+        return layers.Permute((2, 1))(layers.Conv1D(9, 1, activation="relu")(layers.Permute((2, 1))(self.conv(x))))
+
+    def grouped(self, x):
+        return layers.Conv1D(6, 3, padding="same", groups=2, activation="relu")(layers.Conv1D(8, 1)(x))
+
+    def padded(self, x):
+        return layers.MaxPooling1D()(layers.ZeroPadding1D((2, 1))(x))
+
+    def build(self):
+        window = Input((int(self.random.integers(24, 60)), 3), batch_size=1)
+        x = layers.Conv1D(8, 3, activation="relu")(window)
+        blocks = (self.leaky, self.gated, self.sliced, self.turned, self.grouped, self.padded, self.residual)
+        for block in self.random.choice(blocks, 4, replace=False):
+            x = block(x)
+        x = x[:, -1] if self.pick(True, False) else layers.Flatten()(ops.stack([x[:, 0], x[:, -1]], self.pick(1, 2)))
+        return Model(window, layers.Dense(4, bias_initializer="random_normal")(x))
+
+
+class RandomImage(RandomNetwork):
+    """Over time and a second axis."""
+
+    def options(self, x):
+        size = self.pick((3, 3), (3, 3), (5, 1), (1, 1), (1, 3), (4, 2), (2, 5))
+        strides, dilation = self.pick((1, 1), (1, 1), (1, 1), (2, 1), (1, 2))
+        valid = all(length > taps * dilation + 1 for length, taps in zip(x.shape[1:3], size, strict=True))
+        return {
+            "kernel_size": size,
+            "strides": strides,
+            "dilation_rate": dilation,
+            "padding": self.pick("same", "valid" if valid else "same"),
+            "activation": self.pick("relu", "relu", "relu6", None),
+            "bias_initializer": "random_normal",
+        }
+
+    def conv(self, x):
+        return layers.Conv2D(self.pick(4, 7, 8, 12), **self.options(x))(x)
+
+    def depthwise(self, x):
+        return layers.DepthwiseConv2D(depth_multiplier=self.pick(1, 1, 1, 2), **self.options(x))(x)
+
+    def grouped(self, x):
+        return layers.Conv2D(8, (3, 2), padding="same", groups=2)(layers.Conv2D(6, 1, activation="relu")(x))
+
+    def pool(self, x):
+        pool = self.pick(layers.MaxPooling2D, layers.AveragePooling2D)
+        return pool(self.pick((2, 2), (3, 1), (3, 3), (1, 2)), self.pick(None, 1), "same")(x)
+
+    def build(self):
+        shape = int(self.random.integers(12, 40)), self.pick(3, 6, 10), self.pick(1, 1, 2)
+        window = Input(shape, batch_size=self.pick(None, 1))
+        x = self.conv(window)
+        for _ in range(3):
+            x = self.pick(self.conv, self.depthwise, self.depthwise, self.grouped, self.pool, self.norm)(x)
+        x = self.pick(layers.Flatten, layers.GlobalAveragePooling2D, layers.GlobalMaxPooling2D)()(x)
+        return Model(window, layers.Dense(4, self.pick("softmax", None), bias_initializer="random_normal")(x))
+
+
+def fused_lstm(seed, int8):
+    """Two layers, marked as Keras 2 marked them, so that the converter writes UNIDIRECTIONAL_SEQUENCE_LSTM."""
+    random = np.random.default_rng(seed)
+
+    def layer(x, width, name):
+        @tf.function(experimental_attributes={"api_implements": f"lstm_{name}", "time_major": False})
+        def lstm(x, hidden, cell, *weights):
+            y = (x @ weights[0])[..., :width] + sum(map(tf.reduce_sum, (hidden, cell, *weights[1:])))
+            return y[:, -1], y, y[:, -1], y[:, -1], tf.constant(0.0)
+
+        sizes = (x.shape[2], 4 * width), (width, 4 * width), 4 * width
+        weights = (tf.constant(random.normal(0, 0.4, size), tf.float32) for size in sizes)
+        return lstm(x, tf.zeros((1, width)), tf.zeros((1, width)), *weights)[1]
+
+    function = tf.function(lambda x: layer(layer(x, 9, 1), 4, 2)[:, -1]).get_concrete_function(
+        tf.TensorSpec((1, 30, 3))
+    )
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([function], tf.Module())
+    return in_int8(converter, (30, 3)) if int8 else converter.convert()
+
+
+def recurrent():
+    """DeepConvLSTM in small, with the layers that only a Keras file can bring."""
+    utils.set_random_seed(0)
+    x = window = Input((24, 3))
+    x = layers.Normalization(mean=[0, 1, 2], variance=[1, 4, 2])(x)
+    x = layers.TimeDistributed(layers.Conv1D(6, 3, activation="elu"))(layers.Reshape((4, 6, 3))(x))
+    x = layers.Bidirectional(layers.LSTM(5, return_sequences=True))(layers.Reshape((16, 6))(x))
+    x = layers.GRU(7, bias_initializer="random_normal")(layers.Dropout(0.5)(layers.BatchNormalization()(x)))
+    return Model(window, layers.Dense(3, "softmax")(x))
+
+
 def convert(model, float_ends=False, per_channel_dense=True):
-    random = np.random.default_rng(0)
     converter = tf.lite.TFLiteConverter.from_keras_model(model)
+    converter._experimental_disable_per_channel_quantization_for_dense_layers = not per_channel_dense
+    return in_int8(converter, model.input_shape[1:], tf.float32 if float_ends else tf.int8)
+
+
+def in_int8(converter, shape, ends=tf.int8):
+    random = np.random.default_rng(0)
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
     converter.representative_dataset = lambda: (
-        [random.normal(0.3, 2, (1, *model.input_shape[1:])).astype(np.float32)] for _ in range(16)
+        [random.normal(0.3, 2, (1, *shape)).astype(np.float32)] for _ in range(16)
     )
     converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
-    converter._experimental_disable_per_channel_quantization_for_dense_layers = not per_channel_dense
-    if not float_ends:
-        converter.inference_input_type = converter.inference_output_type = tf.int8
+    converter.inference_input_type = converter.inference_output_type = ends
     return converter.convert()
 
 
@@ -137,14 +243,31 @@ def awkward():
     }
 
 
+def content_of(name):
+    """A random network is named for its family, its seed and any other type than int8, as in image-3-float."""
+    family, seed, kind = [*name.split("-"), "", ""][:3]
+    if family == "lstm":
+        return fused_lstm(int(seed), not kind)
+    if family not in FAMILIES:
+        return convert((awkward() | typical())[name], per_channel_dense=False)
+    model = FAMILIES[family](int(seed)).build()
+    if not kind:
+        return convert(model, int(seed) % 2 == 1, int(seed) % 3 > 0)
+    converter = tf.lite.TFLiteConverter.from_keras_model(model)
+    if kind == "uint8":
+        return in_int8(converter, model.input_shape[1:], tf.uint8)
+    converter.optimizations = [tf.lite.Optimize.DEFAULT] * (kind != "float")
+    converter.target_spec.supported_types = [tf.float16] * (kind == "float16")
+    return converter.convert()
+
+
+FAMILIES = {"plain": RandomNetwork, "series": RandomSeries, "image": RandomImage}
+
 if __name__ == "__main__":
     folder, wanted = Path(sys.argv[1]), sys.argv[2:]
     folder.mkdir(parents=True, exist_ok=True)
     for name in wanted:
-        if name.isdigit():
-            content = convert(RandomNetwork(int(name)).build(), int(name) % 2 == 1, int(name) % 3 > 0)
-        elif name == "float":
-            content = tf.lite.TFLiteConverter.from_keras_model(RandomNetwork(0).build()).convert()
+        if name.startswith("recurrent."):
+            recurrent().save(folder / name)
         else:
-            content = convert((awkward() | typical())[name], per_channel_dense=False)
-        (folder / f"{name}.tflite").write_bytes(content)
+            (folder / f"{name}.tflite").write_bytes(content_of(name))

@@ -1,77 +1,81 @@
 """Stores a model that was made elsewhere as a run, which export and bench then treat like any other."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from aar.arrays import Array
 from aar.errors import ModelError, StoreError
 from aar.graph.core import Graph, Input, Node, Tensor
-from aar.graph.heads import Head, Largest, Trees
+from aar.graph.heads import Largest
 from aar.graph.model import Model
 from aar.sensor import WindowShape
-from aar_export.imported.inputs import Inputs, random_inputs, random_vectors, read_inputs
+from aar_export.imported import files
+from aar_export.imported.inputs import Inputs, random_inputs, random_vectors, read_counts, read_inputs
+from aar_export.imported.original import Original
+from aar_export.imported.quantising import quantised
+from aar_export.imported.statement import Statement
+from aar_export.imported.translation import translate
 from aar_train.runs import Run, RunDescription, open_run, run_folder, save_run
 
-MAX_BYTES = 64 << 20
+IMPORTED = "imported"
 TFLITE_FILE = "imported.tflite"
-_MAX_CLASSES = 500
 
 
 @dataclass(frozen=True)
 class _Read:
-    graph: Graph
-    head: Head | None
-    classes: int
-    files: dict[str, bytes]
-    notes: list[str]
+    float_model: Model
+    int8_model: Model
+    check_windows: Array
+    files: dict[str, str | Callable[[Path], Any]] = field(default_factory=dict)
+    scores: dict[str, Any] = field(default_factory=dict)
 
 
 def import_model(
-    path: Path, runs: Path, name: str, labels: tuple[str, ...] = (), inputs: Inputs | None = None, force: bool = False
+    path: Path,
+    runs: Path,
+    name: str,
+    labels: tuple[str, ...] = (),
+    inputs: Inputs | None = None,
+    force: bool = False,
+    statement: Statement | None = None,
 ) -> Run:
-    """Store the int8 .tflite or LightGBM text model at `path` as the run `name`. Without `inputs` they are random."""
-    read = _read(path)
+    """Store the model at `path` as the run `name`. One that is quantised already may do without `inputs`."""
     if "" in labels or len(set(labels)) < len(labels):
         raise ModelError("each label must have a name of its own")
-    if labels and len(labels) != read.classes:
-        gives = f"tells {read.classes} classes apart" if read.classes else "gives no row of class scores"
-        raise ModelError(f"{path} {gives}, and {len(labels)} labels were given")
-    window = read.graph.input.tensor
-    shape = WindowShape(0.0, window.rows, tuple(f"x{i}" for i in range(window.channels)))
-    model = Model(shape, labels or tuple(map(str, range(read.classes))), read.graph, read.head)
-    if inputs:
-        windows = read_inputs(inputs, read.graph)
-    else:
-        windows = random_vectors(read.head) if isinstance(read.head, Trees) else random_inputs(window)
+    folder = run_folder(runs, name)
+    try:
+        content = files.read_file(path)
+        if files.as_text(content[:64]).split(maxsplit=1)[:1] == ["tree"]:
+            read = _trees(files.as_text(content), labels, inputs, statement)
+        else:
+            with files.open_network(path, content) as original:
+                read = _network(original, labels, inputs, statement)
+    except ModelError as error:
+        raise ModelError(f"{path}: {error}") from error
     description = RunDescription(
-        model="imported",
-        float_hash=model.hash,
-        int8_hash=model.hash,
+        model=IMPORTED,
+        float_hash=read.float_model.hash,
+        int8_hash=read.int8_model.hash,
         held_out=False,
         synthetic=inputs is None,
-        settings={"from": path.name},
-        scores={"notes": read.notes},
+        settings={"from": path.name} | ({"input": asdict(statement)} if statement else {}),
+        scores={"notes": []} | read.scores,
     )
-    no_labels = np.empty(0, np.int32)
-    run = Run(
-        windows, no_labels, windows[:0], no_labels, windows[:0], run_folder(runs, name), description, model, model
-    )
+    windows, no_labels = read.check_windows, np.empty(0, np.int32)
+    none = windows[:0]
+    run = Run(windows, no_labels, none, no_labels, none, folder, description, read.float_model, read.int8_model)
     if force or not _is_stored(run):
         save_run(run, read.files, force)
     return run
 
 
-def imported_tflite(run: Run) -> bytes:
-    """The file that the run's graph was read from."""
-    path = run.folder / TFLITE_FILE
-    try:
-        content = path.read_bytes()
-        if replace(run.int8_model, graph=_tflite(content).graph).hash != run.int8_model.hash:
-            raise ModelError("it is another model")
-    except (OSError, ModelError) as error:
-        raise StoreError(f"{path} is missing or damaged; import the model again, with --force") from error
-    return content
+def has_float_form(run: Run) -> bool:
+    """False only for a model that was quantised already when it was imported."""
+    return run.description.model != IMPORTED or run.description.float_hash != run.description.int8_hash
 
 
 def _is_stored(run: Run) -> bool:
@@ -80,58 +84,40 @@ def _is_stored(run: Run) -> bool:
         stored = open_run(run.folder.parent, run.folder.name)
     except StoreError:
         return False
-    return stored.description == run.description and stored.check_windows.tobytes() == run.check_windows.tobytes()
+    alike = stored.description.model_dump_json() == run.description.model_dump_json()
+    return alike and stored.check_windows.tobytes() == run.check_windows.tobytes()
 
 
-def _read(path: Path) -> _Read:
-    if path.stat().st_size > MAX_BYTES:
-        raise ModelError(f"{path} is larger than {MAX_BYTES >> 20} MB, which is far more than a microcontroller holds")
-    content = path.read_bytes()
-    try:
-        if content[4:8] == b"TFL3":
-            return _tflite(content)
-        text = content.decode("utf-8-sig", errors="replace")
-        if text.split(maxsplit=1)[:1] == ["tree"]:
-            return _lightgbm(text)
-    except ModelError as error:
-        raise ModelError(f"{path}: {error}") from error
-    raise ModelError(
-        f"{path} is neither a .tflite file nor a LightGBM text model (Booster.save_model). "
-        "Pickles are never opened, and a Keras model must go through TensorFlow's converter first"
-    )
+def _own_shape(window: Tensor) -> WindowShape:
+    return WindowShape(0.0, window.rows, tuple(f"x{i}" for i in range(window.channels)))
 
 
-def _tflite(content: bytes) -> _Read:
-    from aar_export.imported import flatbuffer
-    from aar_export.imported.legalise import legalise
-    from aar_export.imported.tflite import read_tflite
+def _network(original: Original, labels: tuple[str, ...], inputs: Inputs | None, statement: Statement | None) -> _Read:
+    graph, classes = translate(original, statement, len(labels), has_data=inputs is not None)
+    shape = statement.window_shape(original.shape) if statement else _own_shape(graph.input.tensor)
+    model = Model(shape, labels or tuple(map(str, range(classes))), graph, Largest() if classes else None)
+    if inputs is None:
+        windows = random_inputs(graph.input.tensor)
+    else:
+        windows = read_counts(inputs.data, statement, original) if statement else read_inputs(inputs, graph)
+    if content := original.int8_file:
+        return _Read(
+            model, model, windows, {TFLITE_FILE: lambda path: path.write_bytes(content)}, {"notes": original.notes}
+        )
+    result = quantised(model, windows, original, statement)
+    scores = {"notes": original.notes + result.notes, "original": {"same": result.agreement}}
+    return _Read(model, replace(model, graph=result.graph), result.check_windows, scores=scores)
 
-    with flatbuffer.refusing_damage():
-        legal, faults = legalise(content)
-        graph = read_tflite(legal)
-    last = flatbuffer.read(legal).output.shape
-    classifies = 1 < graph.output.tensor.size == last[-1] <= _MAX_CLASSES
-    notes = [f"TFLite Micro miscomputes this file's {what}, so model.tflite has another spelling." for what in faults]
-    return _Read(graph, Largest() if classifies else None, last[-1] * classifies, {TFLITE_FILE: legal}, notes)
 
+def _trees(text: str, labels: tuple[str, ...], inputs: Inputs | None, statement: Statement | None) -> _Read:
+    from aar_export.imported.lightgbm import read_lightgbm
 
-def _lightgbm(text: str) -> _Read:
-    import lightgbm
-
-    from aar_train.heads.lightgbm_model import from_lightgbm
-
-    lines = text.splitlines()
-    if "end of trees" not in lines:
-        raise ModelError("the file is cut short")
-    stated = [len(line.split()) for line in lines if line.startswith("tree_sizes=")]
-    # With the trees' sizes in bytes, LightGBM parses in threads, where any fault in the file ends the process.
-    text = "\n".join(line for line in lines[: lines.index("end of trees") + 1] if not line.startswith("tree_sizes="))
-    try:
-        booster = lightgbm.Booster(model_str=text + "\n")
-    except lightgbm.basic.LightGBMError as error:
-        raise ModelError(f"LightGBM cannot read it: {str(error).strip()}") from error
-    if any(count > max(booster.num_trees(), 1) for count in stated):
-        raise ModelError(f"the file lists {stated[0]} trees, and holds {booster.num_trees()}")
-    trees = from_lightgbm(booster, text)
+    trees, text = read_lightgbm(text)
+    if statement:
+        raise ModelError("a LightGBM model reads your own features, so its input cannot be stated as sensor channels")
+    if labels and len(labels) != trees.score_count:
+        raise ModelError(f"it tells {trees.score_count} classes apart, and {len(labels)} labels were given")
     graph = Graph(Node(Input(), (), Tensor(1, trees.length), "window"))
-    return _Read(graph, trees, trees.score_count, {"lightgbm.txt": text.encode()}, [])
+    model = Model(_own_shape(graph.input.tensor), labels or tuple(map(str, range(trees.score_count))), graph, trees)
+    windows = read_inputs(inputs, graph) if inputs else random_vectors(trees)
+    return _Read(model, model, windows, {"lightgbm.txt": text})

@@ -7,9 +7,8 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from aar.arrays import Array
-from aar_export.imported import flatbuffer
-from aar_export.imported.flatbuffer import File, FileOperator
-from aar_export.imported.layer import RESHAPES
+from aar_export.imported.tflite import flatbuffer
+from aar_export.imported.tflite.flatbuffer import RESHAPES, File, FileOperator
 from aar_export.tflite.builder import pack
 
 _CONVOLUTIONS = ("CONV_2D", "DEPTHWISE_CONV_2D")
@@ -68,15 +67,17 @@ def _dilate(model: Any, chain: list[FileOperator]) -> None:
     stored = graph.operators[conv.number]
     blocks, pads, crops = (_constant(split, 1), _constant(split, 2), _constant(join, 2))
     padded = np.pad(pads - crops, ((1, 1), (0, 0)))
-    rows = int(np.prod((graph.tensors[graph.operators[split.number].inputs[0]].shape + padded.sum(axis=1))[:-1]))
+    shape = graph.tensors[graph.operators[split.number].inputs[0]].shape + padded.sum(axis=1)
     tall = graph.tensors[stored.inputs[1]].shape[1] > 1 or graph.tensors[stored.inputs[0]].shape[1] > 1
-    setattr(stored.builtinOptions, "dilationHFactor" if tall else "dilationWFactor", int(blocks.prod()))
+    height, width = blocks if len(blocks) == 2 else (blocks[0], 1) if tall else (1, blocks[0])
+    stored.builtinOptions.dilationHFactor, stored.builtinOptions.dilationWFactor = int(height), int(width)
     for operator in chain:
-        rows = int(np.prod(join.output.shape[:-1])) if operator is conv else rows
-        shape = [1] * (len(operator.output.shape) - 1) + [operator.output.shape[-1]]
-        shape[1 if tall else -2] = rows
+        shape = join.output.shape if operator is conv else shape
+        if len(shape) != len(operator.output.shape):  # between the converter's image and a series
+            steps = int(np.prod(shape[:-1]))
+            shape = [1, *((steps,) if len(shape) == 4 else (steps, 1) if tall else (1, steps)), shape[-1]]
         result = graph.tensors[graph.operators[operator.number].outputs[0]]
-        result.shape, result.shapeSignature = shape, None
+        result.shape, result.shapeSignature = list(shape), None
         if operator is not conv:
             kind, argument = ("PAD", padded) if operator is split else ("RESHAPE", shape)
             _become(model, operator.number, kind, np.array(argument, np.int32))

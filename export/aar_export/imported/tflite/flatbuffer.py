@@ -12,9 +12,12 @@ from ai_edge_litert import schema_py_generated as schema
 
 from aar.arrays import Array
 from aar.errors import ModelError
+from aar.graph.frontend.obstacles import UnsupportedError
+from aar.graph.frontend.view import MAX_VALUES
 
-MAX_OPERATORS = 800
-MAX_VALUES = 1 << 22
+MAX_OPERATORS = 5000
+RESHAPES = ("RESHAPE", "EXPAND_DIMS", "SQUEEZE")
+_READABLE = ("int8", "uint8", "int16", "int32", "int64", "float16", "float32")
 
 
 def _names(enumeration: type) -> dict[int, str]:
@@ -33,6 +36,15 @@ class FileTensor:
     scales: Array
     zero_points: Array
     values: Array | None  # of a constant
+    scale_axis: int | None  # along which `scales` run; None if it is not quantised
+
+    @cached_property
+    def real_values(self) -> Array:
+        assert self.values is not None
+        if self.scale_axis is None:
+            return self.values.astype(np.float32) if self.values.dtype.kind == "f" else self.values
+        shape = [-1 if axis == self.scale_axis or self.values.ndim == 1 else 1 for axis in range(self.values.ndim)]
+        return np.asarray((self.values - self.zero_points.reshape(shape)) * self.scales.reshape(shape), np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +76,15 @@ def refusing_damage() -> Iterator[None]:
     """A flatbuffer is not checked as it is read, so damage shows as any of these, anywhere."""
     try:
         yield
-    except (struct.error, ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+    except (
+        struct.error,
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        TypeError,
+        UnsupportedError,
+        ValueError,
+    ) as error:
         raise ModelError("the file is cut short or damaged") from error
 
 
@@ -73,7 +93,7 @@ def read(content: bytes) -> File:
     if packed.SignatureDefsLength() > 1:
         raise ModelError("the model has several signatures; convert the one that classifies, alone")
     if packed.Subgraphs(0).OperatorsLength() > MAX_OPERATORS:
-        raise ModelError(f"the model has more than {MAX_OPERATORS} operators")
+        raise ModelError(f"the model has more than {MAX_OPERATORS:,} operators")
     model = schema.ModelT.InitFromObj(packed)
     graph = model.subgraphs[0]
     if (len(graph.inputs), len(graph.outputs)) != (1, 1):
@@ -97,7 +117,9 @@ def _tensor(tensor: Any, data: Array | None) -> FileTensor:
     if not 0 <= np.prod(shape, dtype=float) <= MAX_VALUES:
         raise ModelError(f"tensor {name!r} has more than {MAX_VALUES:,} values")
     quantised = tensor.quantization is not None and tensor.quantization.scale is not None
+    quantised = quantised and len(tensor.quantization.scale) > 0 and not dtype.startswith("float")
     scales, zero_points = (tensor.quantization.scale, tensor.quantization.zeroPoint) if quantised else ([1.0], [0])
-    readable = data is not None and len(data) and dtype in ("int8", "int32", "int64", "float32")
+    readable = data is not None and len(data) and dtype in _READABLE and tensor.sparsity is None
     values = np.frombuffer(bytes(data), dtype).reshape(shape) if readable and data is not None else None
-    return FileTensor(name, shape, dtype, np.array(scales, np.float32), np.array(zero_points, np.int64), values)
+    axis = tensor.quantization.quantizedDimension if quantised else None
+    return FileTensor(name, shape, dtype, np.array(scales, np.float32), np.array(zero_points, np.int64), values, axis)

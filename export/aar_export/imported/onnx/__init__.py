@@ -1,0 +1,1 @@
+"""An ONNX network, as a float graph."""
