@@ -2,7 +2,7 @@
 
 AAR_INLINE int32_t score_of(const int16_t *score, const int8_t *x, int32_t channels, int bytes) {
     int32_t sum = 0;
-    AAR_UNROLL_IN_THUMB(4)
+    AAR_UNROLL(4)
     for (int32_t i = 0; i < channels; i++) {
         sum += aar_integer_at(x, i, bytes) * score[i];
     }
@@ -87,7 +87,7 @@ AAR_INLINE void weigh_lanes(const int8_t *x, int32_t rows, int32_t channels, con
         sums[i] = 0;
     }
     for (const int16_t *const end = weights + rows; weights != end; x += channels, weights++) {
-        AAR_UNROLL_IN_THUMB(4)
+        AAR_UNROLL(4)
         for (int i = 0; i < LANES; i++) {
             sums[i] += x[i] * *weights;
         }

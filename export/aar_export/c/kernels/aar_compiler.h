@@ -90,18 +90,18 @@ typedef int32_t aar_word;
 
 #ifdef __GNUC__
 #define AAR_PRAGMA(text) _Pragma(#text)
-#define AAR_UNROLL(count) AAR_PRAGMA(GCC unroll count)
+#define AAR_UNROLL_ANYWHERE(count) AAR_PRAGMA(GCC unroll count)
 #else
-#define AAR_UNROLL(count)
+#define AAR_UNROLL_ANYWHERE(count)
 #endif
 
 #if AAR_THUMB
-#define AAR_UNROLL_IN_THUMB AAR_UNROLL /* for a loop that a PC does better with vectors */
+#define AAR_UNROLL AAR_UNROLL_ANYWHERE /* a PC does most loops better with vectors */
 /* Hides where a value came from. Else GCC makes a pointer for each row of an unrolled loop, and runs out of registers.
  */
 #define AAR_OPAQUE(value) __asm__("" : "+r"(value))
 #else
-#define AAR_UNROLL_IN_THUMB(count)
+#define AAR_UNROLL(count)
 #define AAR_OPAQUE(value) (void)0
 #endif
 

@@ -5,14 +5,14 @@
 #if !AAR_DSP && !AAR_THUMB1
 /* A negative value becomes the zero point however it rounds, so both roundings fit in one multiply. */
 AAR_INLINE void relu(const aar_rescale *rescale, const int32_t *sums, int8_t *out, int pool) {
-    const int32_t stride = rescale->filters;
+    const int32_t stride = rescale->filters, rows = AAR_BLOCK / pool;
     const aar_filter *filter = rescale->filter;
     int8_t *const end = out + stride;
     do {
         const aar_filter f = *filter++;
         const int64_t halves = f.rounding * (1ll << 32) + (1ll << 31);
-        AAR_UNROLL(6)
-        for (int row = 0; row < AAR_BLOCK / pool; row++) {
+        AAR_UNROLL_ANYWHERE(6)
+        for (int row = 0; row < rows; row++) {
             int32_t sum = *sums++;
             for (int i = 1; i < pool; i++) {
                 sum = aar_max(sum, *sums++);

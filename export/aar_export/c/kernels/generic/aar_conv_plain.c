@@ -76,7 +76,7 @@ static void multiply(const halves8 *staged, const int8_t *weights, int32_t *out,
         words4 sums[AAR_BLOCK] = {{0}};
         for (int32_t i = 0; i < vectors; i++) {
             const halves8 w = __builtin_convertvector(((const bytes8 *)weights)[i], halves8);
-            AAR_UNROLL(6)
+            AAR_UNROLL_ANYWHERE(6)
             for (int row = 0; row < AAR_BLOCK; row++) {
                 sums[row] += __builtin_ia32_pmaddwd128(staged[row * vectors + i], w);
             }
@@ -104,7 +104,7 @@ static void multiply(const int16_t *staged, const int8_t *weights, int32_t *out,
 
 AAR_INLINE void stage(const char *x, int32_t stride, void *staged, int32_t i, int32_t count, int bytes, int lanes) {
     (void)lanes;
-    AAR_UNROLL(6)
+    AAR_UNROLL_ANYWHERE(6)
     for (int row = 0; row < AAR_BLOCK; row++) {
         ((int16_t *)staged)[row * ((count + 7) & ~7) + i] = (int16_t)aar_integer_at(x + row * stride, 0, bytes);
     }
