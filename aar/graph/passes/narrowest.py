@@ -11,7 +11,7 @@ from aar.graph.ranges import int8_ranges, int16_ranges
 
 # The quantile of a ReLU's range, and the range of every other tensor: all int8, int8 after each ReLU, and all int16.
 _CHOICES = (1.0, int8_ranges), (1.0, int16_ranges), (None, int16_ranges)
-_MAX_CHANGED_LABELS = 0.003
+_MAX_CHANGED_LABELS = 0.002
 _MAX_ERROR = 0.01  # of outputs that are not class scores, as a share of their size
 _AS_GOOD = 1.25  # where none is good enough, the weights' rounding is the cause, and a wider type must earn its cost
 

@@ -7,9 +7,7 @@ from pathlib import Path
 
 from aar.errors import ModelError
 from aar_export.imported import c_array
-from aar_export.imported.original import Original
-
-MAX_BYTES = 64 << 20
+from aar_export.imported.original import MAX_BYTES, Original
 
 _HDF5, _ZIP = b"\x89HDF\r\n\x1a\n", b"PK\3\4"
 

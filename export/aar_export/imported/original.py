@@ -10,6 +10,8 @@ from aar.graph.frontend.names import Names
 from aar.graph.frontend.obstacles import Obstacles
 from aar.graph.frontend.view import View
 
+MAX_BYTES = 64 << 20  # of its file
+
 
 @dataclass(frozen=True)
 class Original:

@@ -16,7 +16,7 @@ import tensorflow as tf
 from aar.arrays import Array
 from aar.errors import ModelError
 from aar.graph.frontend.obstacles import Obstacles
-from aar_export.imported.files import MAX_BYTES
+from aar_export.imported.original import MAX_BYTES
 from aar_export.imported.translation import VERDICT
 
 _HOLDS_CODE = (
