@@ -20,6 +20,7 @@ from aar.sensor import WindowShape
 from aar_export.export import Request, export_run
 from aar_export.fitting import Budget
 from aar_export.imported.inputs import Inputs
+from aar_export.imported.onnx.rules import RULES as ONNX_RULES
 from aar_export.imported.run import TFLITE_FILE, import_model
 from aar_export.imported.statement import Statement
 from aar_export.imported.tflite.reader import operator_table, read_tflite
@@ -31,9 +32,15 @@ from aar_export.tflite.arena import has_tflite_micro
 from aar_export.tflite.builder import pack
 from aar_export.tflite.runner import run_tflite
 from aar_export.tflite.writer import write_tflite
+from aar_train.fit import fit_model
+from aar_train.own import own_model
+from aar_train.splits import make_folds
+from aar_train.task import Task
 from tests.support.c_library import assert_same_bytes, run_on_m4, run_on_pc
 from tests.support.device import command
 from tests.support.heads import booster
+from tests.support.herds import easy_windows
+from tests.support.torch_models import DeepConvLstm
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "import.md").read_text(encoding="utf-8")
 # Between them, these seeds use every block of their family.
@@ -404,8 +411,21 @@ def test_a_lightgbm_model_whose_huge_leaves_would_drown_the_others_is_refused(tm
     assert imported(lambda_l2=1).int8_model.head.scale < 1e-3
 
 
+def test_deep_conv_lstm_trains_as_a_users_module_and_runs_on_the_m4(tmp_path):
+    def make(shape, classes):
+        return DeepConvLstm(len(shape.channels), classes, filters=16, width=32)
+
+    windows = easy_windows(each=24, steps=24, channels=3)
+    task = Task(windows, make_folds(windows, "holdout", 0)[0], own_model("mine", make, epochs=40))
+    model, test = fit_model(task).int8_model, task.fold.test
+    expected = model.run(task.windows.samples[test])
+    assert np.mean(expected.labels == task.windows.labels[test]) > 0.9
+    assert_same_bytes(run_on_m4(model, task.windows.samples[test], tmp_path), expected)
+
+
 def test_the_manual_lists_the_operators_as_they_are_defined():
     assert operator_table() in MANUAL
+    assert ", ".join(f"`{kind}`" for kind in sorted(ONNX_RULES)) in MANUAL
 
 
 def test_the_manuals_torch_example_runs(tmp_path, monkeypatch):

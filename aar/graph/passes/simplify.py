@@ -71,8 +71,9 @@ def _fold_only_user(node: Node, source: Node) -> Node | None:
             if (offset == offset[0]).all() and (gain == gain[0]).all():
                 weights, bias = conv.weights * gain[0, :, None, None], (conv.bias - offset[0]) * gain[0]
                 return replace(source, op=replace(conv, weights=weights, bias=bias))
-        case ops.Activation(function="relu") as relu, ops.Conv(low=None) as conv:
-            return replace(source, op=replace(conv, low=0.0, high=relu.ceiling))
+        case ops.Activation(function="relu") as relu, ops.Conv() as conv:
+            ceiling = min((limit for limit in (conv.high, relu.ceiling) if limit is not None), default=None)
+            return replace(source, op=replace(conv, low=0.0, high=ceiling))
         case ops.Activation(function="relu"), ops.MaxPool() | ops.MaxPool2d():
             return replace(source, inputs=(replace(node, inputs=source.inputs, tensor=source.source),))
     return None
