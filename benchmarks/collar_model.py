@@ -42,8 +42,8 @@ def cost_row(name: str, windows: Windows, scratch: Path) -> list[object]:
     task = Task(windows, make_folds(windows, "none", 1)[0], Settings("collar", epochs=1))
     model, shape = calibrated(fit_model(task), task).int8_model, windows.shape
     m4, *others = (benched(model, windows, core, scratch) for core in ("cortex-m4", *OTHER_CORES))
-    step = m4.instructions.median
-    ratios = [f"{other.instructions.median / step:.2f}" for other in others]
+    step, *theirs = (result.instructions.median or 0 for result in (m4, *others))
+    ratios = [f"{other / step:.2f}" for other in theirs]
     size = f"{shape.steps} x {len(shape.channels)}"
     return [name, size, step, round(step / shape.seconds), m4.flash_bytes.model, m4.ram_bytes.model, *ratios]
 

@@ -142,7 +142,8 @@ def checks(name: str, windows: Windows, held_out: HeldOut, seed: int) -> dict[st
 
 def report(name: str, windows: Windows, model: str, seeds: list[int], keep: Path | None) -> list[str]:
     """Prints a row of the table, and returns the lines of any checks."""
-    scores, found, shared, seconds = [], [], {}, 0.0
+    shared: dict[str, Array] = {}
+    scores, found, seconds = [], [], 0.0
     for seed in seeds:
         started = time.process_time()
         held_out = fitted(windows, model, seed, shared)

@@ -27,7 +27,7 @@ class Symbol(NDArrayOperatorsMixin):
     writer: Writer
     value: Any
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> "Symbol":  # type: ignore[override]
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> "Symbol":
         if method == "reduce":
             assert options["keepdims"]
             return Symbol(self.writer, self.writer.reduce(ufunc.__name__, self.value, options["axis"]))

@@ -9,7 +9,7 @@ posture, and may be left out.
 
 All arithmetic is on integers below 2^24, with no dividend or radicand above 2^23. A device needs only 32-bit products,
 and float32 holds every step exactly. So this one definition runs on NumPy's arrays, and on the stand-ins for them that
-write ONNX and TFLite. Arrays are [channels, rows, batch].
+write ONNX and TFLite (aar_export.symbols). Arrays are [channels, rows, batch].
 """
 
 import math
@@ -148,7 +148,8 @@ class _Bands:
 
     def level(self, strength: Array) -> Array:
         """A strength before scaling, in sixteenths of an octave."""
-        return _log(strength) + _log(self.span) - LEVEL_OFFSET
+        level: Array = _log(strength) + _log(self.span) - LEVEL_OFFSET
+        return level
 
     def band(self, x: Array, index: int) -> Array:
         return x.take([index % self.count], 0)
@@ -263,4 +264,5 @@ def _length(x: Array, y: Array) -> Array:
 
 
 def _saturated(x: Array, bits: int) -> Array:
-    return np.minimum(np.maximum(x, -(2 ** (bits - 1))), 2 ** (bits - 1) - 1)
+    limit = 1 << (bits - 1)
+    return np.minimum(np.maximum(x, -limit), limit - 1)
