@@ -18,19 +18,24 @@ from aar.curation.simulate import simulate_herd
 from aar.hardware.imus import find_sensor
 from aar_firmware.build import build
 from aar_firmware.logger import Logger
+from aar_host.collar.download import recordings, write_recordings
+from aar_host.collar.flash_log import read_log
 from aar_host.collar.stimulus import read_stimulus
 from aar_host.emulators.collar import emulated_hz, run_collar
+from aar_host.link import open_link
+from aar_host.link.frames import FrameKind
 
 
 def record(logger: Logger, folder: Path, animal: str, labels: pl.Series) -> pl.DataFrame:
-    """What `aar-host download` wrote, with the labels of the recording that the sensor was fed."""
+    """What a download wrote, with the labels of the recording that the sensor was fed."""
     sampling, out = logger.sampling, folder / f"{animal}.csv"
     windows = len(labels) // sampling.shape.steps
     stimulus = read_stimulus(folder / "herd.csv", sampling, windows, animal, emulated_hz(sampling))
     firmware = build(None, "nrf52840dk", logger.application, into=folder)
-    with run_collar(firmware, sampling, stimulus.samples, host_waits_s=len(labels) / logger.rate_hz + 5) as emulated:
-        download = ["aar-host", "download", "--port", emulated.url, "--collar", animal, "--out", str(out)]
-        subprocess.run(download, check=True)
+    running = run_collar(firmware, sampling, stimulus.samples, host_waits_s=len(labels) / logger.rate_hz + 5)
+    with running as emulated, open_link(emulated.url) as link:
+        link.request(FrameKind.LOG_READ, bytes(4), patience_s=900)  # until the cable is plugged in
+        write_recordings(recordings(read_log(link), animal), out)
     fed = stimulus.windows.reshape(-1, 3) / sampling.shape.counts_per_unit
     table = pl.read_csv(out).head(len(fed))
     error = table.select(sampling.shape.channels).to_numpy() - fed

@@ -7,10 +7,16 @@ import psutil
 import pytest
 
 from aar.curation.simulate import simulate_herd
+from aar.dataset.audit import Audit
+from aar.dataset.loading import read_recordings
+from aar.dataset.sources import open_dataset
+from aar.hardware.imus import find_sensor
 from aar.sensor import ACCELEROMETER
 from aar_firmware.build import build
 from aar_firmware.collar import Collar
+from aar_firmware.logger import Logger
 from aar_host.bench import bench
+from aar_host.collar.activity import predicted_activity
 from aar_host.collar.packets import listen
 from aar_host.emulators.collar import run_collar
 from aar_host.link import open_link
@@ -36,7 +42,7 @@ def test_each_real_board_gives_the_references_bytes_and_opens_only_loopback_sock
 
 @needs_renode
 def test_a_replay_gives_the_pcs_time_budget(tmp_path):
-    export_of(peak_model(channels=("ax", "ay", "az")), tmp_path)
+    export = export_of(peak_model(channels=("ax", "ay", "az")), tmp_path)
     simulate_herd(tmp_path / "herd.csv", animals=2, minutes=1.1)
     arguments = ["--model", "m", "--data", "herd.csv", "--period", 30, "--out", "budget.csv", "--runs", ".", "--json"]
     done = command("aar_host", "replay", *arguments, cwd=tmp_path)
@@ -46,6 +52,10 @@ def test_a_replay_gives_the_pcs_time_budget(tmp_path):
     assert sum(result["budget"].values()) == 120
     assert result["label_agreement"] >= 0.95
     assert (result["collar"]["gyroscope"], result["battery"]["current_ua"]["sensor"]) == (False, 170)
+    counted, predicted = result["battery"]["activity"], predicted_activity(Collar().plan(export.model), 0)
+    assert counted["source"] == "replay"
+    for count in ("cycles", "bus_bytes", "wake_ups"):
+        assert getattr(predicted, count) == pytest.approx(counted[count], rel=0.25)
     assert len((tmp_path / "budget.csv").read_text().splitlines()) == 1 + 4
     assert not (tmp_path / "m" / "export" / "firmware").exists()  # where a build for flashing would be
 
@@ -69,6 +79,25 @@ def test_the_collar_drains_through_a_long_inference_and_outlives_a_hang(tmp_path
     assert [(period.boot - heard[0].boot) % 256 for period in heard] == [0] * 7 + [1] * 2
     assert [period.sequence for period in heard] == [*range(7), 0, 1]
     assert not any(period.lost for period in heard)
+
+
+@needs_renode
+def test_download_wakes_the_logger_and_writes_a_table_that_can_be_read(tmp_path):
+    arguments = ["--board", "nrf52840dk", "--app", "logger", "--sensor", "adxl362", "--rate", 12.5, "--json"]
+    built = command("aar_firmware", "build", *arguments, cwd=tmp_path).json
+    assert (built["app"], built["logger"]["hours"]) == ("logger", 29.1)
+    logger = Logger(find_sensor("adxl362"), 12.5)
+    firmware = build(None, "nrf52840dk", logger.application, into=tmp_path / "runs" / ".firmware")
+    assert not firmware.rebuilt
+    samples = np.tile([0.2, -0.6, 0.8, 0, 0, 0], (600, 1)) + np.sin(np.arange(600) / 3)[:, None] / 5
+    with run_collar(firmware, logger.sampling, samples, host_waits_s=20) as emulated:
+        arguments = ["--port", emulated.url, "--collar", "goat", "--erase", "--json"]
+        result = command("aar_host", "download", *arguments, cwd=tmp_path).json
+    assert (result["recordings"], result["erased"], result["damaged"]) == (["recordings.csv"], True, 0)
+    recording = next(read_recordings(open_dataset(tmp_path / "recordings.csv"), Audit()))
+    assert (recording.animal, recording.rate_hz) == ("goat", pytest.approx(12.5))
+    assert recording.values[:200].mean(axis=0) == pytest.approx([0.2, -0.6, 0.8], abs=0.01)
+    assert recording.values[:200].std(axis=0) == pytest.approx([0.141] * 3, abs=0.01)
 
 
 def _local_addresses_of_children():

@@ -119,7 +119,6 @@ def run_collar(
         "include @collar.py",
         'emulation SetGlobalQuantum "0.01"',
         "emulation SetGlobalAdvanceImmediately true",
-        "start",
     ]
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)

@@ -26,13 +26,13 @@ def find_renode() -> Path:
 
 @contextmanager
 def run_renode(board: Board, elf: Path) -> Iterator[str]:
-    with tempfile.TemporaryDirectory() as scratch, run_script(board, elf, Path(scratch), ["start"]) as url:
+    with tempfile.TemporaryDirectory() as scratch, run_script(board, elf, Path(scratch)) as url:
         yield url
 
 
 @contextmanager
-def run_script(board: Board, elf: Path, folder: Path, commands: Sequence[str]) -> Iterator[str]:
-    """Load `elf` and yield the UART's URL. Once that is opened, Renode runs `commands` in `folder`.
+def run_script(board: Board, elf: Path, folder: Path, commands: Sequence[str] = ()) -> Iterator[str]:
+    """Load `elf`, run `commands` in `folder`, and yield the UART's URL. Once that is opened, the board starts.
 
     Files are named relative to `folder`, so no path of the user's reaches Renode's parser.
     """
@@ -40,7 +40,7 @@ def run_script(board: Board, elf: Path, folder: Path, commands: Sequence[str]) -
     shutil.copyfile(elf, folder / "firmware.elf")
     shutil.copyfile(PLATFORMS / "bridge.ipy", folder / "bridge.py")
     (folder / "board.repl").write_text(_platform(board))
-    (folder / "run.resc").write_text("\n".join([*_boot(board), *commands, ""]))
+    (folder / "run.resc").write_text("\n".join([*_boot(board), *commands, 'python "bridge.connect()"', "start", ""]))
     command = [str(program), "--disable-gui", "--console", "--plain", "-e", "include @run.resc"]
     port = folder / "port"
     with serving(
