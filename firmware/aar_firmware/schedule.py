@@ -6,7 +6,7 @@ from aar.errors import AarError
 from aar_export.uplink import MAX_BYTES, UplinkKind, UplinkLayout
 from aar_firmware.lorawan import DAY_S, FAIR_USE_SECONDS, DataRate
 
-_PERIODS_S = (900, 1800, 3600)  # the default is the first of these that keeps to the airtime
+_PERIODS_S = (900, 1800, 3600, 7200)  # the default is the first of these that keeps to the airtime
 _MODEM_AIRTIME_S = 8  # a day; each second costs about 1 uA
 _MODEM_INTERVAL_S = 7200
 
@@ -62,7 +62,15 @@ def choose_schedule(
         lengths = [_longest(layout, kind, min(most, round(each / seconds)), rate.max_bytes) for each in _PERIODS_S]
     schedules = [_batched(layout, kind, n, rate) if modem else Schedule(layout, kind, n) for n in lengths]
     enough = _MODEM_AIRTIME_S if modem else FAIR_USE_SECONDS
-    return min(schedules, key=lambda schedule: max(schedule.airtime_a_day(rate), enough))
+    best = min(schedules, key=lambda schedule: max(schedule.airtime_a_day(rate), enough))
+    airtime = best.airtime_a_day(rate)
+    if modem and kind is UplinkKind.BUDGET and period_seconds is None and airtime > FAIR_USE_SECONDS:
+        raise AarError(
+            f"only {best.period_seconds:g} s of this model's budget fit an uplink in {rate}, which would take "
+            f"{airtime:.0f} s of airtime a day, and The Things Network allows {FAIR_USE_SECONDS}. Choose a lower "
+            f"--spreading-factor, or on a network of your own, give --period {best.period_seconds:g}"
+        )
+    return best
 
 
 def _longest(layout: UplinkLayout, kind: UplinkKind, windows: int, max_bytes: int) -> int:

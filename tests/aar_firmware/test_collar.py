@@ -168,6 +168,7 @@ def test_three_behaviours_fit_the_eleven_bytes_of_the_slowest_rate_with_no_repea
         (Collar("labels", 1000, radio="rak3172", region="US915"), "106 bytes, and US915 at SF9 carries at most 53"),
         (Collar("vector", radio="rak3172"), "EU868 allows 1%"),
         (Collar(region="AU915", spreading_factor=12), "in AU915 is 7 to 10"),
+        (Collar(radio="rak3172", region="US915", spreading_factor=10), "207 s of airtime a day"),
         (Collar(region="EU433"), "choose from EU868, US915"),
         (Collar(radio="sx1262"), "choose from uart, rak3172"),
         (Collar(sensor="adxl362"), "has no gyroscope"),
