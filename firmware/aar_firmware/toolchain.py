@@ -62,7 +62,7 @@ class Zig(Toolchain):
 
     def link(self, target: Target, objects: Sequence[str], options: Sequence[str], folder: Path) -> None:
         runtime = folder / "runtime.a"
-        self._write_runtime(target, runtime)
+        self.write_runtime(target, runtime)
         run_program([str(self.program), "ld.lld", *options, *objects, runtime.name], folder)
         runtime.unlink()
 
@@ -70,7 +70,7 @@ class Zig(Toolchain):
     def _lib(self) -> Path:
         return self.program.parent / "lib"
 
-    def _write_runtime(self, target: Target, path: Path) -> None:
+    def write_runtime(self, target: Target, path: Path) -> None:
         """It takes seconds to compile, so it is cached, and every core with an M4's instructions shares the M4's."""
         cpu = "cortex_m0plus" if target.instruction_set == "generic" else "cortex_m4"
         cpu += "+vfp4d16sp" if target.fpu else ""
