@@ -43,6 +43,15 @@ def test_a_run_with_memory_gets_a_new_smoother_for_the_new_labels(base):
     assert run.description.scores["macro_f1"] > 0.9
 
 
+def test_the_default_models_layers_take_a_new_head_and_smoother(tmp_path):
+    default = train(HERD, Settings("collar", epochs=2), runs=tmp_path)
+    assert windowing_for(default).seconds == HERD.shape.seconds
+    run = open_run(tmp_path, refit(default, HERD, "again", "forest").folder.name)
+    assert extractor(run.int8_model) == extractor(default.int8_model)
+    assert type(run.int8_model.memory) not in (type(None), type(default.int8_model.memory))
+    assert run.description.scores["macro_f1"] > 0.9
+
+
 def test_a_refit_of_a_refit_keeps_its_kind_of_head(base):
     again = refit(refit(base, HERD, "once", "neighbours"), HERD, "twice")
     assert isinstance(again.int8_model.head, Neighbours)

@@ -8,6 +8,7 @@ import numpy as np
 from aar.dataset.audit import listed
 from aar.errors import DataError, ModelError
 from aar.graph.heads import Largest
+from aar.graph.ops import BandStatistics
 from aar.windows import Windowing, Windows
 from aar_train.batches import apply
 from aar_train.extractor import Extractor
@@ -87,4 +88,5 @@ def _frozen(base: Run, windows: Windows) -> Extractor:
     quantised = base.int8_model.graph
     graph = quantised if base.float_model.hash == base.int8_model.hash else base.float_model.graph
     table = apply(quantised.run, windows.samples, np.arange(len(windows)))
-    return Extractor(graph, quantised, base.description.parameters, table=table)
+    blind = any(isinstance(node.op, BandStatistics) and not node.op.posture for node in quantised.nodes)
+    return Extractor(graph, quantised, base.description.parameters, table=table, reads_posture=not blind)
