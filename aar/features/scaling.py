@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from aar.arithmetic import exp2
 from aar.arrays import Array
 from aar.features.arithmetic import log2, ratio, real
-from aar.graph.arithmetic import exp2
 from aar.io.record import Record
 
 LIMIT = 8  # standard deviations; one wild window must not set the range of a quantised layer

@@ -5,10 +5,10 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from aar.arithmetic import round_to
 from aar.arrays import Array
 from aar.errors import ModelError
 from aar.features.arithmetic import angle, ratio, real
-from aar.graph.arithmetic import round_to
 from aar.sensor import ACCELEROMETER, COUNTS_PER_DPS, COUNTS_PER_G, GYROSCOPE, WindowShape
 
 Posture: TypeAlias = Literal["mean", "median"]

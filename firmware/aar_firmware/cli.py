@@ -52,8 +52,8 @@ class CollarOptions:
     def collar(self) -> "Collar":
         from aar_firmware.collar import Collar
 
-        sensor, radio = (self.sensor, self.sensor_mode), (self.radio, self.region, self.spreading_factor)
-        return Collar(self.uplink, self.period, self.low_power, *sensor, *radio)
+        radio = self.radio, self.region, self.spreading_factor
+        return Collar(self.uplink, self.period, self.low_power, self.sensor, self.sensor_mode, *radio)
 
 
 _COLLAR_OPTIONS = [field.name for field in fields(CollarOptions)]

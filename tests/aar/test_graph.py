@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from aar.arithmetic import exp2, fixed_point, requantise
 from aar.errors import StoreError
 from aar.graph import build, ops
-from aar.graph.arithmetic import exp2, fixed_point, requantise
 from aar.graph.core import Graph
 from aar.graph.model import Model
 from aar.graph.passes.quantise import quantise

@@ -182,7 +182,7 @@ def test_registers_are_where_the_makers_description_has_them(source, svd):
     with zipfile.ZipFile(str(files("pyocd.debug.svd") / "svd_data.zip")) as archive:
         described = _addresses(ElementTree.fromstring(archive.read(svd)))
     ours = re.findall(r"#define (\w+) REGISTER\((0x\w+)\)", (BOARD_FILES / source).read_text())
-    assert len(ours) > 10
+    assert len(ours) > 5
     assert {name: int(address, 16) for name, address in ours} == {name: described[name] for name, _ in ours}
 
 

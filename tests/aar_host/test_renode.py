@@ -52,7 +52,8 @@ def test_a_replay_gives_the_pcs_time_budget(tmp_path):
     assert sum(result["budget"].values()) == 120
     assert result["label_agreement"] >= 0.95
     assert (result["collar"]["gyroscope"], result["battery"]["current_ua"]["sensor"]) == (False, 170)
-    counted, predicted = result["battery"]["activity"], predicted_activity(Collar().plan(export.model), 0)
+    plan = Collar(period_seconds=30).plan(export.model)
+    counted, predicted = result["battery"]["activity"], predicted_activity(plan, 0)
     assert counted["source"] == "replay"
     for count in ("cycles", "bus_bytes", "wake_ups"):
         assert getattr(predicted, count) == pytest.approx(counted[count], rel=0.25)

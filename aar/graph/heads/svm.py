@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from aar.arithmetic import exp2, ordered_sum
 from aar.arrays import Array
-from aar.graph.arithmetic import exp2, ordered_sum
 from aar.graph.heads.base import Head, label_of
 
 MIN_EXPONENT = np.float32(-100)

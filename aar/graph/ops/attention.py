@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from aar.arithmetic import LOG2_E, exp2, ordered_sum, round_to
 from aar.arrays import Array
-from aar.graph.arithmetic import LOG2_E, exp2, ordered_sum, round_to
 from aar.graph.core import Node, Quantiser, Range, SameShape, Scaled
 from aar.graph.ops.conv import FLOAT_ROWS
 from aar.graph.ops.pooling import WeightedMean

@@ -6,8 +6,8 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from aar.arithmetic import fixed_point, requantise
 from aar.arrays import Array
-from aar.graph.arithmetic import fixed_point, requantise
 from aar.graph.core import Node, Op, Quantiser, Range, Scaled, Tensor
 from aar.graph.gptq import quantise_weights
 from aar.graph.ranges import relu_range

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from aar.arithmetic import fixed_point, requantise
 from aar.arrays import Array
-from aar.graph.arithmetic import fixed_point, requantise
 from aar.graph.core import Node, Op, Tensor
 from aar.graph.ops.conv import Conv
 from aar.graph.ops.recurrent import dense_node

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from aar.arithmetic import fixed_point as split
+from aar.arithmetic import requantise
 from aar.arrays import Array
 from aar.graph import fixed_point
-from aar.graph.arithmetic import fixed_point as split
-from aar.graph.arithmetic import requantise
 from aar.graph.core import Node, Op, SameShape, Tensor
 
 ADD_SHIFT = 20

@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from aar.arithmetic import round_to
 from aar.arrays import Array
-from aar.graph.arithmetic import round_to
 from aar.graph.core import Node, Op, Quantiser, Scaled, Tensor
 from aar.graph.ranges import int16_range
 

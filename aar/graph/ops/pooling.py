@@ -6,8 +6,8 @@ from typing import ClassVar
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from aar.arithmetic import ordered_sum
 from aar.arrays import Array
-from aar.graph.arithmetic import ordered_sum
 from aar.graph.core import Node, Op, Quantiser, Scaled, Tensor
 
 

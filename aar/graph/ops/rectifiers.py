@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from aar.arithmetic import LOG2_E, exp2
 from aar.arrays import Array
-from aar.graph.arithmetic import LOG2_E, exp2
 from aar.graph.core import Node, SameShape
 
 

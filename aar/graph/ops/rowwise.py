@@ -4,8 +4,8 @@ from typing import Literal
 
 import numpy as np
 
+from aar.arithmetic import LOG2_E, exp2, ordered_sum
 from aar.arrays import Array
-from aar.graph.arithmetic import LOG2_E, exp2, ordered_sum
 from aar.graph.core import Node, SameShape
 
 _ONE = np.float32(1)

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from aar.arithmetic import round_to
 from aar.arrays import Array
 from aar.errors import DataError
-from aar.graph.arithmetic import round_to
 from aar.graph.core import Graph, Tensor
 from aar.graph.heads import Trees
 from aar.graph.heads.probes import probes

@@ -6,7 +6,7 @@ turn that into whole steps. A single addition, product, quotient or root rounds 
 
 import numpy as np
 
-from aar.graph.arithmetic import EXP2_TERMS, LOG2_E
+from aar.arithmetic import EXP2_TERMS, LOG2_E
 from aar_export.onnx.builder import OnnxBuilder, int64
 
 ONE = np.float32(1)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from aar import arithmetic
 from aar.arrays import Array
-from aar.graph import arithmetic
 from aar.graph.core import Node
 from aar.graph.ops import Conv
 from aar_export.onnx.builder import OnnxBuilder

@@ -14,6 +14,7 @@ _CYCLES_AN_INSTRUCTION = 1.5  # outside the model, where loads of two cycles are
 # Fitted to replays of all three sensors. A test holds the prediction to a replay.
 _PER_TAP, _PER_OUTPUT, _PER_WORD, _PER_DRAIN = 3.5, 30, 70, 900  # instructions
 _TRANSFERS_A_DRAIN, _BYTES_A_DRAIN = 3, 8
+_WAKE_UPS_A_PERIOD = 14  # mostly transfers to the flash chip
 _OTHER_RAM_BYTES = 12 * KB
 
 
@@ -57,6 +58,6 @@ def predicted_activity(plan: CollarPlan, model_cycles: int) -> Activity:
         instructions=None,
         cycles=round(model_cycles / shape.seconds + _CYCLES_AN_INSTRUCTION * rest),
         bus_bytes=round(sampling.imu.word_bytes * sampling.words_per_second + _BYTES_A_DRAIN * drains, 1),
-        wake_ups=round((1 + _TRANSFERS_A_DRAIN) * drains, 2),
+        wake_ups=round((1 + _TRANSFERS_A_DRAIN) * drains + _WAKE_UPS_A_PERIOD / plan.schedule.period_seconds, 2),
         ram_bytes=STACK_BYTES + _OTHER_RAM_BYTES + 2 * sampling.queue_windows * shape.steps * len(shape.channels),
     )

@@ -24,6 +24,12 @@ UNDATED = 0  # the hour of rows with no time
 
 
 class Index:
+    history: History
+    # Of the CSV, as far as it has been taken in: its bytes, their CRC-32, and the file's time in nanoseconds.
+    _size: int
+    _crc: int
+    _modified: int
+
     def __init__(self, sheet: Sheet, layout: UplinkLayout) -> None:
         self.path = sheet.path.with_name(f".{sheet.path.name}.index")
         self._sheet, self._layout = sheet, layout
@@ -68,7 +74,7 @@ class Index:
         self._database.execute("CREATE TABLE IF NOT EXISTS facts (text)")
         self._database.execute("CREATE TABLE IF NOT EXISTS hours (hour, lane, seconds, PRIMARY KEY (hour, lane))")
         row = self._database.execute("SELECT text FROM facts").fetchone()
-        identity, *state = json.loads(row[0]) if row else (self._identity, 0, 0, 0, [])
+        identity, *state = json.loads(row[0] if row else json.dumps([self._identity, 0, 0, 0, []]))
         if identity != self._identity:
             return False
         self._size, self._crc, self._modified, starts = state

@@ -35,11 +35,11 @@ class Marks:
         fresh = 0
         for number in np.unique(places // _BLOCK).tolist():
             block, chosen = np.asarray(self._block((collar, start, number))).reshape(-1, 2), places // _BLOCK == number
-            fresh -= np.count_nonzero(block[:, 0])
+            fresh -= int(np.count_nonzero(block[:, 0]))
             block[places[chosen] % _BLOCK] = pairs[chosen]
-            fresh += np.count_nonzero(block[:, 0])
+            fresh += int(np.count_nonzero(block[:, 0]))
             self._changed.add((collar, start, number))
-        return int(fresh)
+        return fresh
 
     def flush(self) -> None:
         """Into the database's open transaction."""

@@ -34,7 +34,7 @@ def fit_svm(task: HeadTask) -> FittedHead:
         points=vectors[supports],
         weights=weights[supports].astype(np.float32),
         biases=np.array([decision.bias for decision in decisions], np.float32),
-        factor=float(np.float32(-gamma * np.log2(np.e))),
+        factor=float(np.float32(-gamma / np.log(2))),
         votes=np.array([decision.votes for decision in decisions], np.int16),
         classes=task.classes,
         multi_label=task.multi_label,

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from aar.arithmetic import fixed_point as split
+from aar.arithmetic import requantise
 from aar.arrays import Array
 from aar.graph import fixed_point, ops
-from aar.graph.arithmetic import fixed_point as split
-from aar.graph.arithmetic import requantise
 from aar.graph.frontend import layers
 from aar.graph.frontend.obstacles import require
 from aar.graph.frontend.view import View, apply

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from aar.arithmetic import round_to
 from aar.arrays import Array
 from aar.errors import ModelError
-from aar.graph.arithmetic import round_to
 from aar_export.tflite.arena import SIZES, has_tflite_micro
 
 

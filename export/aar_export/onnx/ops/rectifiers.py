@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from aar.arithmetic import LOG2_E
 from aar.graph import ops
-from aar.graph.arithmetic import LOG2_E
 from aar.graph.core import Node
 from aar_export.onnx.builder import OnnxBuilder, Rules
 from aar_export.onnx.ordered import ONE, exp2
