@@ -182,6 +182,8 @@ def test_registers_are_where_the_makers_description_has_them(source, svd):
     with zipfile.ZipFile(str(files("pyocd.debug.svd") / "svd_data.zip")) as archive:
         described = _addresses(ElementTree.fromstring(archive.read(svd)))
     ours = re.findall(r"#define (\w+) REGISTER\((0x\w+)\)", (BOARD_FILES / source).read_text())
+    # pyOCD's file is older than revision 3's debug lock, and leaves out the chip's revision.
+    ours = [(name, address) for name, address in ours if not name.startswith(("APPROTECT_", "FICR_REVISION"))]
     assert len(ours) > 5
     assert {name: int(address, 16) for name, address in ours} == {name: described[name] for name, _ in ours}
 
