@@ -14,7 +14,7 @@ from aar.windows import Timeline
 from aar_train.task import Task
 
 LENGTH = 16  # windows
-SPLICES = 0.05  # for each window
+SPLICES = 0.02  # for each window
 TEMPO = 0.2  # the limit of the logarithm of a change of speed: small animals step and chew faster than large ones
 
 _SHORT_BOUT = 8  # windows

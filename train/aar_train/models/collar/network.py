@@ -12,6 +12,7 @@ MIN_HIDDEN, MAX_HIDDEN = 24, 72
 INPUT_NOISE, INPUT_DROPOUT, HIDDEN_DROPOUT = 0.3, 0.15, 0.1
 FORGIVENESS = 0.3  # q. Near 0 it is cross-entropy; near 1 it also gives up windows that are merely hard
 ALONE_WEIGHT = 0.5  # of the loss on each window alone, against that with the memory
+STEADINESS = 0.5  # the weight of the penalty on answers that change where the labels do not
 
 _FREE_BYTES = 15_300  # what code, the guard and the GRU leave of 32 KB, for the hidden units and the classes
 _FILTER_BYTES = 12  # beside its weights
@@ -61,11 +62,14 @@ def loss(scores: list[torch.Tensor], targets: torch.Tensor) -> torch.Tensor:
     """Generalised cross-entropy, (1 - p^q) / q, against each class's weighted share of each window.
 
     It is bounded, so a wrong label is not learned by heart: people label bouts, and an animal that walks also stops.
+    A second term keeps bouts whole. It also applies where there is no label.
     """
     weights = [ALONE_WEIGHT, *[1 / (DELAY + 1)] * (DELAY + 1)]
     wanted = torch.cat([weight * targets[: len(part)] for weight, part in zip(weights, scores, strict=True)])
     # Classes first: torch's softmax over a few neighbouring values is several times slower.
     log_odds = torch.cat(scores).permute(2, 0, 1).contiguous().log_softmax(dim=0)
-    return (
-        (wanted.permute(2, 0, 1) * -torch.expm1(FORGIVENESS * log_odds)).sum() / FORGIVENESS / targets[..., 0].numel()
-    )
+    wrong = (wanted.permute(2, 0, 1) * -torch.expm1(FORGIVENESS * log_odds)).sum() / FORGIVENESS
+    last = len(scores[-1])
+    changes = log_odds[:, -last:].exp().diff(dim=1).square().sum(dim=0)
+    steady = targets[:last].diff(dim=0).abs().sum(dim=2) < 1e-4
+    return wrong / targets[..., 0].numel() + STEADINESS * (changes * steady).mean()

@@ -18,15 +18,17 @@ from aar_train.models.collar.network import Network, loss
 from aar_train.models.collar.posture import MIN_GAIN, posture_gain
 from aar_train.task import Task
 
-EPOCHS = 80
+EPOCHS = 160
 BATCH = 32  # excerpts
-MIN_STEPS, MAX_STEPS = 100, 2000
-RATE, MUON_RATE, WEIGHT_DECAY = 0.01, 0.03, 0.05
+MIN_STEPS, MAX_STEPS = 200, 4000
+RATE, MUON_RATE, WEIGHT_DECAY = 0.01, 0.03, 0.15
 WARM_UP = 0.08  # the share of the steps in which the rate rises. It then falls in a straight line
-EMPHASIS = 3  # on levels and on gravity, which are few beside the statistics of shape, and would drown in their noise
-SHOWINGS = 4  # of each excerpt, on average
+EMPHASIS = 5  # on levels and on gravity, which are few beside the statistics of shape, and would drown in their noise
+SHOWINGS = 8  # of each excerpt, on average
+MIXING = 0.7  # the largest share that another excerpt has in a mixture
 
 _MIN_STEPS_AN_EPOCH = 10
+_RARE = 0.25  # of an even share of the time
 _REPORTS = 10
 _SAMPLES_AT_ONCE = 1 << 16
 _CALIBRATION_EXCERPTS = 256
@@ -76,9 +78,16 @@ def _examples(recordings: Recordings, bands: Graph, posture: bool, count: int, t
 
 
 def _weighted(shares: Array) -> Array:
-    """By the root of each class's inverse frequency: rare ones count, without being seen everywhere."""
-    frequency = shares.mean(axis=(0, 1)) + 1e-4
-    return np.asarray(shares * frequency**-0.5 / np.sqrt(frequency).sum())
+    """By each class's inverse frequency, up to a limit, so that a very rare one is not seen everywhere."""
+    frequency = shares.mean(axis=(0, 1))
+    weights = 1 / np.maximum(frequency, _RARE / len(frequency))
+    return np.asarray(shares * weights / (frequency @ weights))
+
+
+def _mixed(*tables: torch.Tensor) -> list[torch.Tensor]:
+    """Mixup: each excerpt is blended with another, and so are its targets. A new animal often lies between two."""
+    share = MIXING * torch.rand(BATCH, 1) ** 2
+    return [table.lerp(table.roll(1, dims=1), share) for table in tables]
 
 
 def _optimise(
@@ -92,7 +101,8 @@ def _optimise(
         done = (step + 0.5) / steps
         share = min(done / WARM_UP, (1 - done) / (1 - WARM_UP))
         batch = torch.randint(len(statistics), (BATCH,)).numpy()
-        x, y = (torch.from_numpy(table[batch].swapaxes(0, 1).copy()) for table in (statistics, targets))
+        drawn = (table[batch].swapaxes(0, 1).astype(np.float32, order="C") for table in (statistics, targets))
+        x, y = _mixed(*map(torch.from_numpy, drawn))
         network.zero_grad()
         error = loss(network((x - centre) * scale), y)
         error.backward()  # type: ignore[no-untyped-call]
