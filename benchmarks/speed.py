@@ -41,7 +41,7 @@ OTHER_WINDOWS = [
     Windowing(30, 100),
 ]
 # Instructions, RAM and flash: our limits, and TFLite Micro with CMSIS-NN as the page describes it.
-LIMITS = {"b": (2_300_000, 8 * KB, 64 * KB), "d": (17_000_000, 40 * KB, 90 * KB), "e": (4_950_000, 7_900, 100 * KB)}
+LIMITS = {"b": (2_300_000, 8 * KB, 64 * KB), "d": (17_000_000, 40 * KB, 90 * KB), "e": (4_950_000, 7_800, 100 * KB)}
 # The default model's instructions on a core, over those on the M4.
 DEFAULT_RATIOS = {"cortex-m4-nofpu": 1.25, "cortex-m0plus": 7, "cortex-m55": 0.5}
 STANDARD = {

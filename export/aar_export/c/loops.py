@@ -74,7 +74,7 @@ class Loop:
         return done
 
 
-def group(steps: list[Step], storage: dict[Node, Node], output: Node, tile: int) -> list[Loop]:
+def group(steps: list[Step], storage: dict[Node, Node], output: Node, tile: int, backwards: bool) -> list[Loop]:
     """Loops in an order in which they can run. `storage` gives the node whose memory a reshape shares."""
     readers: dict[Node, list[tuple[Step, int]]] = {step.node: [] for step in steps}
     last_of: dict[Step, Step] = {}
@@ -90,7 +90,7 @@ def group(steps: list[Step], storage: dict[Node, Node], output: Node, tile: int)
     loops_by_output = {
         last.node: Loop(tuple(step for step in steps if last_of[step] is last), tile) for last in last_of.values()
     }
-    return _ordered(loops_by_output, storage, output)
+    return _ordered(loops_by_output, storage, output, backwards)
 
 
 def _streams(step: Step, tile: int) -> bool:
@@ -100,12 +100,14 @@ def _streams(step: Step, tile: int) -> bool:
     return bool(step.accesses) and not step.reduces and long_enough and all(n.tensor.rows == 1 for n in whole)
 
 
-def _ordered(loops: dict[Node, Loop], storage: dict[Node, Node], output: Node) -> list[Loop]:
-    """Depth first, so that a loop runs just before the first that needs it."""
+def _ordered(loops: dict[Node, Loop], storage: dict[Node, Node], output: Node, backwards: bool) -> list[Loop]:
+    """Depth first, so that a loop runs just before the first that needs it. `backwards` takes the last input first."""
     ordered: dict[Loop, None] = {}
     path = [loops[storage[output]]] if storage[output] in loops else []
     while path:
-        sources = (loops.get(storage[source]) for step in path[-1].steps for source in step.inputs)
+        sources = [loops.get(storage[source]) for step in path[-1].steps for source in step.inputs]
+        if backwards:
+            sources.reverse()
         if needed := next((loop for loop in sources if loop and loop is not path[-1] and loop not in ordered), None):
             path.append(needed)
         else:

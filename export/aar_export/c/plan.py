@@ -47,19 +47,27 @@ def with_window_converted_for_each_reader(graph: Graph) -> Graph:
 
 def make_plan(graph: Graph, steps: list[Step], head_scratch_bytes: int, max_bytes: int | None = None) -> Plan:
     """The plan with the largest tile whose arena is near the smallest, and within `max_bytes` if any is."""
-    plans = [_with_tile(graph, steps, head_scratch_bytes, tile) for tile in _TILES]
+
+    def smaller(tile: int) -> Plan:
+        """A branch's result waits in memory through the later branches, so their order matters."""
+        both = (_with_tile(graph, steps, head_scratch_bytes, tile, backwards) for backwards in (False, True))
+        return min(both, key=lambda plan: plan.arena_bytes)
+
+    plans = [smaller(tile) for tile in _TILES]
     least = min(plan.arena_bytes for plan in plans)
     allowed = least * _SLACK_SHARE + _SLACK_BYTES
     allowed = allowed if max_bytes is None else max(least, min(allowed, max_bytes))
     return next(plan for plan in plans if plan.arena_bytes <= allowed)
 
 
-def _with_tile(graph: Graph, steps: list[Step], head_scratch_bytes: int, tile: int) -> Plan:
+def _with_tile(graph: Graph, steps: list[Step], head_scratch_bytes: int, tile: int, backwards: bool) -> Plan:
     storage: dict[Node, Node] = {}
     for node in graph.nodes:
         storage[node] = storage[node.inputs[0]] if isinstance(node.op, ops.Reshape) else node
     finish = len(steps)
-    plan = Plan(group(steps, storage, graph.output, tile), storage, Buffer(head_scratch_bytes, finish, finish))
+    plan = Plan(
+        group(steps, storage, graph.output, tile, backwards), storage, Buffer(head_scratch_bytes, finish, finish)
+    )
     last_reader = {storage[n]: loop for loop in plan.loops for step in loop.steps for n in step.inputs}
     last_reader.pop(storage[graph.output], None)
     start = 0
