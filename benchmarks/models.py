@@ -42,12 +42,13 @@ FLOAT_HEAD = "b-float-head"
 
 # The most epochs for each model, so that all folds of all models take about an hour on one core.
 EPOCHS = dict.fromkeys([*MODELS, FLOAT_HEAD], 15) | {"iba-net": 25, "cnn": 40, "mlp": 40, "hcnn": 40}
-# The herd shows only what fits at 250 x 6, so its networks train briefly and few windows are streamed.
+# The herd shows only that every format agrees at 250 x 6, so its networks train briefly and few windows are streamed.
 HERD_EPOCHS, HERD_WINDOWS = 3, 50
 RESAMPLES = 1000
 
 SCORES = ["New cow", "int8", "5-fold", "int8"]
-DEVICE = ["Mismatches", "ONNX", "TFLite", "Instructions", "Flash, B", "RAM, B"]
+EXACTNESS = ["Mismatches", "ONNX", "TFLite"]
+DEVICE = [*EXACTNESS, "Instructions", "Flash, B", "RAM, B"]
 
 
 def herd(runs):
@@ -132,7 +133,7 @@ def device_cells(windows, settings, runs, *streamed):
 def herd_row(windows, name, runs):
     cells = device_cells(windows, Settings(name, epochs=HERD_EPOCHS), runs, "--windows", str(HERD_WINDOWS))
     parameters = open_run(runs, name).description.parameters
-    return [f"`{name}`", f"{parameters:,}" if parameters else "-", *cells]
+    return [f"`{name}`", f"{parameters:,}" if parameters else "-", *cells[: len(EXACTNESS)]]
 
 
 def markdown(header, rows):
@@ -158,7 +159,7 @@ def tables(runs, models, only, jobs):
         goats = herd(runs)
         yield (
             "herd",
-            markdown(["Model", "Parameters", *DEVICE], [herd_row(goats, name, runs / "herd") for name in rows]),
+            markdown(["Model", "Parameters", *EXACTNESS], [herd_row(goats, name, runs / "herd") for name in rows]),
         )
     yield "cows", markdown(header, rows.values())
 

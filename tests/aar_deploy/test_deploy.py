@@ -37,9 +37,11 @@ class Page(HTMLParser):
 
 
 @pytest.fixture(scope="module", autouse=True)
-def few_verified_windows():
+def few_verified_windows_and_nothing_dropped():
+    """After one epoch, which model leads is chance."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("aar_deploy.shipping.VERIFIED_WINDOWS", 10)
+        patch.setattr("aar_deploy.selection.WEAK_GAP", 1)
         yield
 
 
