@@ -18,7 +18,7 @@ CONFIDENCE = 0.95
 NEGLIGIBLE_GAP, DECISIVE_GAP = 0.005, 0.02
 WEAK_GAP = 0.05  # no step leads on from a candidate that is so far behind
 HOPELESS_GAP = 0.15  # and more training animals will not bring the second model back from so far
-SAME_CURRENT = 1.05  # times the least; no estimate is closer
+SAME_LIFE = 0.95  # of the longest; no estimate is closer
 
 # Of each candidate that was screened: its options, or why it is out.
 Outcomes: TypeAlias = Mapping[Candidate, Sequence[Option] | str]
@@ -68,13 +68,14 @@ def finalists(outcomes: Outcomes) -> list[Option]:
 
 
 def choose(tallies: Mapping[Option, Tally]) -> Option:
-    """Of those that tie in accuracy, the one of least current; and of equally frugal ones, the most accurate.
+    """Of those that tie in accuracy, the most accurate of the longest-lived, or one as good that draws less.
 
-    Days would not tell them apart, since they end at the cell's shelf life.
+    Life ends at the cell's shelf life. Current that is saved beyond that is worth only a negligible gap.
     """
-    currents = {option: option.cost.current_ua for option in tied(tallies)}
-    frugal = (option for option, current in currents.items() if current <= SAME_CURRENT * min(currents.values()))
-    return max(frugal, key=lambda option: (tallies[option].macro_f1, -currents[option]))
+    days = {option: option.cost.battery.days for option in tied(tallies)}
+    scores = {option: tallies[option].macro_f1 for option in days if days[option] >= SAME_LIFE * max(days.values())}
+    as_good = (option for option in scores if scores[option] >= max(scores.values()) - NEGLIGIBLE_GAP)
+    return min(as_good, key=lambda option: (option.cost.current_ua, -scores[option]))
 
 
 def tied(tallies: Mapping[Option, Tally]) -> list[Option]:

@@ -19,6 +19,7 @@ from aar_deploy.validation import plan_validation
 from aar_train.model_labels import marked
 from tests.support.herds import easy_windows, only
 
+SHELF_DAYS = 3652
 HERD = easy_windows(animals=6, each=40, steps=5, channels=1)
 PLAN = plan_validation(HERD, 0)
 OUTER, INNER = PLAN.folds(HERD, 0)
@@ -37,7 +38,8 @@ def tally(accuracy, test, random):
 
 
 def option(accuracy, days, seed=0, name="collar-10hz-3ch-5s"):
-    random, cost = np.random.default_rng(seed), SimpleNamespace(current_ua=1e5 / days)
+    random = np.random.default_rng(seed)
+    cost = SimpleNamespace(current_ua=1e5 / days, battery=SimpleNamespace(days=min(days, SHELF_DAYS)))
     return Option(NAMED[name], None, cost, [tally(accuracy, fold.test, random) for fold in INNER], 0)
 
 
@@ -55,6 +57,11 @@ def test_the_longest_lived_of_those_that_accuracy_cannot_separate_is_chosen():
 def test_accuracy_is_not_given_away_for_a_few_days():
     best, close = option(1, 1000), option([1, 1, 1, 1, 1, 0.95], 1010)
     assert Judge().choice([close, best]) is best
+
+
+def test_current_that_adds_no_life_is_saved_only_at_no_cost_in_accuracy():
+    best, as_good, close = option(1, 4000), option(1, 5000), option([1, 1, 1, 1, 1, 0.95], 9000)
+    assert Judge().choice([close, best, as_good]) is as_good
 
 
 def test_failing_on_one_animal_is_never_a_tie():
