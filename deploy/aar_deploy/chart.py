@@ -60,7 +60,7 @@ def _name(axes: Axes, marks: Sequence[_Mark]) -> None:
     for index, mark in enumerate(marks):
         above = min(max(mark.score, low + line * (len(marks) - index)), above - line)
         colour = _STYLES[mark.entry.status][0]
-        leader = {"arrowstyle": "-", "color": colour, "lw": 0.5, "relpos": (0, 0.5)}
+        leader = {"arrowstyle": "-", "color": colour, "lw": 0.5, "relpos": (0, 0.5), "patchA": None}
         axes.annotate(
             mark.entry.name, (mark.current, mark.score), (left, above), arrowprops=leader, c=colour, va="center"
         )
